@@ -24,8 +24,8 @@ from harness import BACKTRAIL, environment, machine
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from backtrail.analysis import recursive_prompts
-from backtrail.llm.protocol import estimate_tokens
+from backtrail.core.llm.protocol import estimate_tokens
+from backtrail.features.analysis import recursive_prompts
 from tests.support.analyst import NOTHING, Sweeper, decision, python
 from tests.support.model_server import Call, ModelServer
 

@@ -17,14 +17,14 @@ import numpy as np
 from harness import machine, usual_history
 from search_quality import open_indexed
 
-from backtrail.search.engine import search
-from backtrail.search.semantic import warm_up
-from backtrail.search.vector_cache import quantize
-from backtrail.search.vectors import fetch_model, fill_vectors
+from backtrail.base.text.terms import STOP_WORDS, words
+from backtrail.core.workspace import Workspace
+from backtrail.features.search.engine import search
+from backtrail.features.search.semantic import warm_up
+from backtrail.features.search.vector_cache import quantize
+from backtrail.features.search.vectors import fetch_model, fill_vectors
 from backtrail.store import search_reads, search_vectors
 from backtrail.store.search_schema import writing
-from backtrail.text.terms import STOP_WORDS, words
-from backtrail.workspace import Workspace
 
 QUERIES_OF_A_KIND = 50
 

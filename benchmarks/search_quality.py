@@ -17,12 +17,12 @@ from statistics import mean
 
 from harness import SHARED, environment, usual_history
 
-from backtrail.ingest.refresh import Scope
-from backtrail.search.embedding.files import hub_cache
-from backtrail.search.engine import search
-from backtrail.search.indexing import catch_up
-from backtrail.search.vectors import fetch_model, fill_vectors
-from backtrail.workspace import Workspace
+from backtrail.core.ingest.refresh import Scope
+from backtrail.core.workspace import Workspace
+from backtrail.features.search.embedding.files import hub_cache
+from backtrail.features.search.engine import search
+from backtrail.features.search.indexing import catch_up
+from backtrail.features.search.vectors import fetch_model, fill_vectors
 
 FILES = {
     "locomo": ["locomo/conversations.json"],

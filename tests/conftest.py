@@ -4,7 +4,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from backtrail.workspace import Workspace
+from backtrail.core.workspace import Workspace
 from tests.support.history import History
 from tests.support.sandbox import Cli, clean_environment
 

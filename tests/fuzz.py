@@ -17,15 +17,15 @@ from pathlib import Path
 
 import msgspec
 
-from backtrail.catalog.describe import describe_fully
-from backtrail.catalog.lookup import visible_sessions
-from backtrail.documents.files import read_files
+from backtrail.core.sessions.describe import describe_fully
+from backtrail.core.sessions.lookup import visible_sessions
+from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
-from backtrail.launch.handoff import write_handoff
-from backtrail.recap.build import build_recap
-from backtrail.recap.page import write_page
-from backtrail.search.engine import search
-from backtrail.workspace import Workspace
+from backtrail.features.analysis.documents.files import read_files
+from backtrail.features.recap.build import build_recap
+from backtrail.features.recap.page import write_page
+from backtrail.features.resume.handoff import write_handoff
+from backtrail.features.search.engine import search
 from tests.support.history import History
 from tests.support.sandbox import REPOSITORY, clean_environment
 

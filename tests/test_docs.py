@@ -7,8 +7,8 @@ import pytest
 from msgspec import structs
 
 from backtrail import Backtrail
+from backtrail.base.config import Settings
 from backtrail.cli.main import backtrail
-from backtrail.config import Settings
 from backtrail.model import Session
 from tests.support.sandbox import REPOSITORY
 

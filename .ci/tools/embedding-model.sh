@@ -5,8 +5,8 @@ set -euo pipefail
 HF_HOME="$BACKTRAIL_TEST_TOOLS/huggingface" .venv/bin/python - <<'PYTHON'
 import os
 
-from backtrail.config import Settings
-from backtrail.search.embedding.files import download_model, find_model
+from backtrail.base.config import Settings
+from backtrail.features.search.embedding.files import download_model, find_model
 
 name = Settings().embed_model
 env = {"HF_HOME": os.environ["HF_HOME"]}

@@ -5,32 +5,32 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Self
 
-from backtrail.ask.answer import ask
-from backtrail.ask.shapes import Answer
-from backtrail.catalog.describe import describe, describe_fully
-from backtrail.catalog.lookup import find_session, visible_sessions
-from backtrail.clock import parse_moment
+from backtrail.base.clock import parse_moment
+from backtrail.core.ingest.refresh import RefreshReport, Scope
+from backtrail.core.live.signals import live_signals
+from backtrail.core.live.status import current_status
+from backtrail.core.llm.choose import choose_model
+from backtrail.core.notes.create import SavedNote
+from backtrail.core.sessions.describe import describe, describe_fully
+from backtrail.core.sessions.lookup import find_session, visible_sessions
+from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
-from backtrail.ingest.refresh import RefreshReport, Scope
-from backtrail.launch.handoff import DEFAULT_BUDGET, Handoff, write_handoff
-from backtrail.launch.resume import plan_resume
-from backtrail.live.signals import live_signals
-from backtrail.live.status import current_status
-from backtrail.llm.choose import choose_model
-from backtrail.memory.note_saving import save_note
-from backtrail.memory.note_search import NoteHit, search_notes
+from backtrail.features.memory.note_saving import save_note
+from backtrail.features.memory.note_search import NoteHit, search_notes
+from backtrail.features.recap.build import build_recap
+from backtrail.features.recap.page import write_page
+from backtrail.features.recap.shapes import Group, Recap
+from backtrail.features.recap.written import apply_written, write_cards
+from backtrail.features.resume.handoff import DEFAULT_BUDGET, Handoff, write_handoff
+from backtrail.features.resume.resume import plan_resume
+from backtrail.features.search import engine, indexing
+from backtrail.features.search.ask.answer import ask
+from backtrail.features.search.ask.shapes import Answer
+from backtrail.features.search.blame import BlamedSession, blame
+from backtrail.features.search.results import Hit, Kind, Mode, Within
+from backtrail.features.titles.rename import rename
+from backtrail.features.upkeep import pins
 from backtrail.model import Launch, Session, SessionDetail, Status
-from backtrail.notes.create import SavedNote
-from backtrail.recap.build import build_recap
-from backtrail.recap.page import write_page
-from backtrail.recap.shapes import Group, Recap
-from backtrail.recap.written import apply_written, write_cards
-from backtrail.search import engine, indexing
-from backtrail.search.blame import BlamedSession, blame
-from backtrail.search.results import Hit, Kind, Mode, Within
-from backtrail.titles.rename import rename
-from backtrail.upkeep import pins
-from backtrail.workspace import Workspace
 
 # A date or an age such as "3d", as on the command line, or a datetime.
 Moment = str | datetime | None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from backtrail.clock import DAY
+from backtrail.base.clock import DAY
 from tests.support.history import HOUR, git
 from tests.support.plugins import install_plugin, method
 from tests.support.sandbox import REPOSITORY, TOOLS

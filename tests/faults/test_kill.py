@@ -23,8 +23,8 @@ def run_index(state, kill_after=300):
 
 def test_an_index_killed_at_fifty_random_points_ends_like_a_clean_one(history, tmp_path, monkeypatch):
     # Small parts, so that kills also fall between the commits of one session.
-    monkeypatch.setattr("backtrail.sources.jsonl.PART_BYTES", 16_000)
-    monkeypatch.setattr("backtrail.search.indexing._GATHERING_SECONDS", 0.002)
+    monkeypatch.setattr("backtrail.sources.readers.jsonl.PART_BYTES", 16_000)
+    monkeypatch.setattr("backtrail.features.search.indexing._GATHERING_SECONDS", 0.002)
     busy_history(history)
     assert run_index(tmp_path / "clean") == 0
     clean = content()

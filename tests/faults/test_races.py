@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from backtrail.search.indexing import catch_up
-from backtrail.sources.claude_code.transcript import Transcript
-from backtrail.workspace import Workspace
+from backtrail.core.workspace import Workspace
+from backtrail.features.search.indexing import catch_up
+from backtrail.sources.agents.claude_code.transcript import Transcript
 from tests.support.faults import busy_history, content
 from tests.support.sandbox import raw_bytes, texts
 

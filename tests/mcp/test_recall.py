@@ -2,7 +2,7 @@
 
 import pytest
 
-from backtrail.ingest.recall import is_recall_command
+from backtrail.core.ingest.own_commands import is_recall_command
 
 
 def test_what_an_agent_recalls_is_not_indexed_again(history, cli):

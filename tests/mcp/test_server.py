@@ -2,8 +2,8 @@ import json
 import re
 from pathlib import Path
 
-from backtrail.llm.protocol import estimate_tokens
-from backtrail.memory.quoting import NOTICE
+from backtrail.core.llm.protocol import estimate_tokens
+from backtrail.features.memory.quoting import NOTICE
 from tests.support.history import DAY, HOUR
 from tests.support.notes import fake_key, write_file, write_note
 from tests.support.sandbox import REPOSITORY, snapshot
@@ -44,7 +44,7 @@ def test_the_tools_say_which_only_read_and_the_skill_and_manual_name_them_all(ag
 
     assert {name for name, tool in tools.items() if tool.annotations.read_only_hint} == READING
     assert tools.keys() - READING == WRITING
-    for page in ("src/backtrail/install/skill/SKILL.md", "docs/agents.md"):
+    for page in ("src/backtrail/features/memory/install/skill/SKILL.md", "docs/agents.md"):
         assert [name for name in tools if f"`{name}`" not in (REPOSITORY / page).read_text()] == []
 
 

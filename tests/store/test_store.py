@@ -4,12 +4,12 @@ import apsw
 import pytest
 import zstandard
 
+from backtrail.base.scrub import REDACTED
+from backtrail.core.workspace import Workspace
 from backtrail.errors import StoreError
-from backtrail.scrub import REDACTED
 from backtrail.store import derived, marks, outputs
 from backtrail.store.database import Store
 from backtrail.store.sessions import session_by_id
-from backtrail.workspace import Workspace
 from tests.support.sandbox import raw_bytes
 from tests.support.secrets import tokens
 

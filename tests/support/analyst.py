@@ -2,7 +2,7 @@
 
 import re
 
-from backtrail.analysis.sweep import comparing, extraction, question, whole
+from backtrail.features.analysis.sweep import comparing, extraction, question, whole
 from tests.support.sandbox import REPOSITORY
 
 LAUNCH = REPOSITORY / "benchmarks" / "meetings" / "launch"

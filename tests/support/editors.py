@@ -248,7 +248,7 @@ def stored(workspace, session_id):
     """Refresh, and return one session in full, as `show --json` gives it."""
     from msgspec import to_builtins
 
-    from backtrail.catalog.describe import describe_fully
+    from backtrail.core.sessions.describe import describe_fully
     from backtrail.store import sessions
 
     workspace.refresh()

@@ -2,8 +2,8 @@
 
 import pytest
 
-from backtrail.config import Settings
-from backtrail.search.embedding.files import find_model
+from backtrail.base.config import Settings
+from backtrail.features.search.embedding.files import find_model
 from tests.support.sandbox import TOOLS
 
 HF_HOME = str(TOOLS / "huggingface")

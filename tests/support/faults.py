@@ -4,11 +4,11 @@ import random
 
 from msgspec import structs
 
-from backtrail.search.engine import search
+from backtrail.core.workspace import Workspace
+from backtrail.features.search.engine import search
 from backtrail.store.integrity import find_damage
 from backtrail.store.sessions import Filter, select_sessions, work_items
 from backtrail.store.turns import load_turns
-from backtrail.workspace import Workspace
 
 
 def busy_history(history, sessions=12, turns=12):

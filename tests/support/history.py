@@ -9,7 +9,7 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
-from backtrail.processes import start_ticks
+from backtrail.base.processes import start_ticks
 
 HOUR = 3600
 DAY = 24 * HOUR

@@ -5,7 +5,7 @@ import zipfile
 
 import docx
 
-from backtrail.analysis.corpus import gather
+from backtrail.features.analysis.corpus import gather
 
 TURNS = [
     ("Chair", "We launch on the fourth of May & no later."),

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from backtrail.llm.http import Server, Unreachable
+from backtrail.core.llm.http import Server, Unreachable
 from tests.support.sandbox import TOOLS
 
 CHAT_MODEL = "smollm2-135m"

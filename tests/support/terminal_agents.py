@@ -9,10 +9,10 @@ from hashlib import sha256
 import apsw
 from msgspec import to_builtins
 
-from backtrail.catalog.describe import describe_fully
-from backtrail.catalog.lookup import find_session
-from backtrail.live.signals import live_signals
-from backtrail.workspace import Workspace
+from backtrail.core.live.signals import live_signals
+from backtrail.core.sessions.describe import describe_fully
+from backtrail.core.sessions.lookup import find_session
+from backtrail.core.workspace import Workspace
 from tests.support.history import HOUR, Transcript
 
 CWD = "/code/shop"

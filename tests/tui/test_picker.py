@@ -6,8 +6,8 @@ from functools import wraps
 
 import pytest
 
-from backtrail.locks import exclusive
-from backtrail.tui.keeper import Keeper
+from backtrail.base.locks import exclusive
+from backtrail.tui.indexer import Keeper
 from backtrail.tui.listing import View
 from backtrail.tui.picker import Picker
 from tests.support.history import HOUR

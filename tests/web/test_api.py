@@ -6,9 +6,9 @@ from datetime import date
 
 import apsw
 
-from backtrail.live.watch import POLL_SECONDS
-from backtrail.paths import find_paths
-from backtrail.upkeep.schedule.jobs import make_job
+from backtrail.base.paths import find_paths
+from backtrail.core.live.watch import POLL_SECONDS
+from backtrail.features.upkeep.schedule.jobs import make_job
 from backtrail.web.calls import MAX_SLOW_CALLS
 from backtrail.web.views.activity import chart
 from tests.support.model_server import Hang

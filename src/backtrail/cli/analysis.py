@@ -6,18 +6,18 @@ from collections.abc import Sequence
 
 import click
 
-from backtrail.analysis.calls import Event, Limits
-from backtrail.analysis.corpus import Corpus, gather
-from backtrail.analysis.markdown import title_of, to_markdown
-from backtrail.analysis.results import Analysis, Answer, Strategy
-from backtrail.analysis.run import analyse
-from backtrail.analysis.saving import save_report
 from backtrail.cli.analysis_report import print_report
 from backtrail.cli.output import fit, print_json, style, terminal_columns
+from backtrail.core.llm.choose import choose_model
+from backtrail.core.llm.client import Model
+from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
-from backtrail.llm.choose import choose_model
-from backtrail.llm.model import Model
-from backtrail.workspace import Workspace
+from backtrail.features.analysis.calls import Event, Limits
+from backtrail.features.analysis.corpus import Corpus, gather
+from backtrail.features.analysis.markdown import title_of, to_markdown
+from backtrail.features.analysis.results import Analysis, Answer, Strategy
+from backtrail.features.analysis.run import analyse
+from backtrail.features.analysis.saving import save_report
 
 _MOST_LINES = {"code": 40, "output": 12}
 _LOG_EVERY_SECONDS = 10
@@ -85,7 +85,7 @@ def _print(workspace: Workspace, report: Analysis | Answer, layout: str) -> None
     elif layout == "markdown":
         click.echo(to_markdown(report).encode(), nl=False)
     else:
-        from backtrail.pages.render import render_file
+        from backtrail.core.pages.render import render_file
 
         page = render_file("analysis.html", home=workspace.paths.home, report=report, title=title_of(report))
         click.echo(page.encode())

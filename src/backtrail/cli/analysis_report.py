@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from backtrail.analysis.corpus import Corpus
-from backtrail.analysis.results import Analysis, Answer, Finding, Source
+from backtrail.base.text.prose import clip, count
 from backtrail.cli.output import print_json, style, terminal_columns
-from backtrail.documents.document import Document
-from backtrail.text.prose import clip, count
-from backtrail.workspace import Workspace
+from backtrail.core.workspace import Workspace
+from backtrail.features.analysis.corpus import Corpus
+from backtrail.features.analysis.documents.document import Document
+from backtrail.features.analysis.results import Analysis, Answer, Finding, Source
 
 _STATUS_COLOURS = {"decided": "green", "reversed": "red", "pending": "yellow"}
 _WIDEST = 110

@@ -2,11 +2,11 @@
 
 import click
 
-from backtrail.ask.shapes import Answer, Retrieved
+from backtrail.base.clock import age
+from backtrail.base.text.prose import clip
 from backtrail.cli.hits import opening_command
 from backtrail.cli.output import style
-from backtrail.clock import age
-from backtrail.text.prose import clip
+from backtrail.features.search.ask.shapes import Answer, Retrieved
 
 _INDENT = "    "
 

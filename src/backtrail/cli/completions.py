@@ -6,10 +6,10 @@ from functools import partial
 import click
 from click.shell_completion import CompletionItem
 
-from backtrail.catalog.lookup import visible_sessions
+from backtrail.core.sessions.lookup import visible_sessions
+from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
 from backtrail.store.sessions import SessionRow
-from backtrail.workspace import Workspace
 
 _MOST_OFFERED = 50
 

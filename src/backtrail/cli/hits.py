@@ -5,9 +5,9 @@ import sys
 
 import click
 
+from backtrail.base.clock import age
 from backtrail.cli.output import fit, style, terminal_columns, width_of
-from backtrail.clock import age
-from backtrail.search.results import Hit
+from backtrail.features.search.results import Hit
 
 _INDENT = "  "
 

@@ -7,9 +7,9 @@ from typing import NoReturn
 import click
 
 from backtrail.errors import BacktrailError
-from backtrail.launch.clipboard import copy_text
-from backtrail.launch.programs import become
-from backtrail.launch.resume import ResumePlan
+from backtrail.features.resume.clipboard import copy_text
+from backtrail.features.resume.programs import become
+from backtrail.features.resume.resume import ResumePlan
 
 
 def has_terminal() -> bool:

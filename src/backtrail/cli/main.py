@@ -131,8 +131,8 @@ def _leave_closed_pipe() -> NoReturn:
 
 
 def _fail(message: str, code: int) -> NoReturn:
+    from backtrail.base.scrub import repair
     from backtrail.cli.output import print_json
-    from backtrail.scrub import repair
 
     arguments = sys.argv[1:]
     if "--json" in arguments[: arguments.index("--") if "--" in arguments else None]:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from backtrail.base.clock import parse_moment
 from backtrail.cli.output import print_warning
 from backtrail.cli.progress import ProgressBar
-from backtrail.clock import parse_moment
 
 if TYPE_CHECKING:
-    from backtrail.workspace import Workspace
+    from backtrail.core.workspace import Workspace
 
 
 def _at_least(least: int) -> Callable[[str], int]:
@@ -78,7 +78,7 @@ def examples(*lines: str) -> dict[str, Any]:
 @contextmanager
 def open_workspace(env: dict[str, str] | None = None) -> Iterator["Workspace"]:
     """Shows progress while the work runs, and its warnings afterwards."""
-    from backtrail.workspace import Workspace
+    from backtrail.core.workspace import Workspace
 
     with Workspace(env) as workspace:
         workspace.progress = bar = ProgressBar()

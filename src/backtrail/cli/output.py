@@ -9,7 +9,7 @@ from typing import Any
 import click
 import msgspec
 
-from backtrail.clock import age
+from backtrail.base.clock import age
 from backtrail.model import Session
 
 _STATE_COLOURS = {"waiting": "yellow", "working": "green", "idle": "cyan", "stopped": "red"}

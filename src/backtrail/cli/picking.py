@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 from msgspec import structs
 
+from backtrail.base.paths import expand
 from backtrail.cli.output import print_warning
 from backtrail.cli.resuming import Delivery
+from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
-from backtrail.paths import expand
-from backtrail.tui.keeper import Keeper
-from backtrail.workspace import Workspace
+from backtrail.tui.indexer import Keeper
 
 if TYPE_CHECKING:
     from backtrail.tui.browser import Outcome
@@ -51,9 +51,9 @@ def pick(delivery: Delivery, sources: tuple[str, ...], project: str | None, cwd:
 
 
 def _act_on(outcome: "Outcome", delivery: Delivery, *, complete: bool) -> None:
-    from backtrail.launch.handoff import Handoff
-    from backtrail.launch.programs import become
-    from backtrail.launch.resume import ResumePlan
+    from backtrail.features.resume.handoff import Handoff
+    from backtrail.features.resume.programs import become
+    from backtrail.features.resume.resume import ResumePlan
 
     if isinstance(outcome, ResumePlan):
         # The picker has already asked about a session that is running.

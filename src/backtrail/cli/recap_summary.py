@@ -2,11 +2,11 @@
 
 import click
 
+from backtrail.base.clock import age, elapsed
+from backtrail.base.text.prose import clip, count
 from backtrail.cli.output import fit, print_table, project_label, style
-from backtrail.clock import age, elapsed
+from backtrail.features.recap.shapes import Card, Recap
 from backtrail.model import Session
-from backtrail.recap.shapes import Card, Recap
-from backtrail.text.prose import clip, count
 
 _STANDINGS = {
     "waiting": ("waiting", "yellow"),

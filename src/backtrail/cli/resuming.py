@@ -9,7 +9,7 @@ from backtrail.cli.output import print_json, print_warning
 from backtrail.model import Launch
 
 if TYPE_CHECKING:
-    from backtrail.launch.resume import ResumePlan
+    from backtrail.features.resume.resume import ResumePlan
 
 
 class Delivery(Struct, kw_only=True):

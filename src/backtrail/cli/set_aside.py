@@ -5,22 +5,22 @@ from typing import TYPE_CHECKING
 
 import click
 
+from backtrail.base.clock import parse_moment
 from backtrail.cli import options
 from backtrail.cli.output import print_json
-from backtrail.clock import parse_moment
 from backtrail.errors import NotFound
 
 if TYPE_CHECKING:
+    from backtrail.core.workspace import Workspace
     from backtrail.store.sessions import SessionRow
-    from backtrail.workspace import Workspace
 
 
 def set_aside_command(name: str, summary: str, default_until: str | None, *examples: str) -> click.Command:
     def command(
         session_id: str | None, project: str | None, until: str | None, undo: bool, as_json: bool
     ) -> None:
-        from backtrail.catalog.lookup import find_session
-        from backtrail.recap.set_aside import set_aside
+        from backtrail.core.sessions.lookup import find_session
+        from backtrail.features.recap.set_aside import set_aside
 
         if bool(session_id) == bool(project):
             raise click.UsageError("Give either a session ID or --project NAME.")
@@ -71,7 +71,7 @@ def set_aside_command(name: str, summary: str, default_until: str | None, *examp
 
 def _project_sessions(workspace: "Workspace", typed: str) -> list["SessionRow"]:
     """By the project's name or path, or by the id of one of its sessions."""
-    from backtrail.catalog.lookup import find_project, find_session
+    from backtrail.core.sessions.lookup import find_project, find_session
 
     try:
         return find_project(workspace, typed)

@@ -6,11 +6,11 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
+from backtrail.base.clock import elapsed
+from backtrail.base.text.prose import clip
 from backtrail.cli.output import fit, project_label, state_word, style, width_of
-from backtrail.clock import elapsed
-from backtrail.live.status import status_line
+from backtrail.core.live.status import status_line
 from backtrail.model import Collision, Session, Status
-from backtrail.text.prose import clip
 
 _MOST_TODOS_EACH = 8
 _MOST_COLLISIONS = 8

@@ -11,10 +11,10 @@ from msgspec import json, structs
 
 from backtrail.cli.output import fit, print_warning, style
 from backtrail.cli.status_view import room, status_lines, summary
-from backtrail.live.notify import Notifier
-from backtrail.live.watch import POLL_SECONDS, Watcher
+from backtrail.core.live.notify import Notifier
+from backtrail.core.live.watch import POLL_SECONDS, Watcher
+from backtrail.core.workspace import Workspace
 from backtrail.model import Status
-from backtrail.workspace import Workspace
 
 # The alternate screen, with no cursor and no wrapping.
 _ENTER, _LEAVE = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l"

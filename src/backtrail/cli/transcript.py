@@ -4,11 +4,11 @@ import textwrap
 
 import click
 
+from backtrail.base.clock import age
+from backtrail.base.text.prose import count
 from backtrail.cli.output import state_word, style
-from backtrail.clock import age
-from backtrail.launch.export import is_shown, margin_notes, speaker
+from backtrail.core.pages.export import is_shown, margin_notes, speaker
 from backtrail.model import SessionDetail, Turn
-from backtrail.text.prose import count
 
 _TODO_MARKS = {"open": "[ ]", "in_progress": "[~]", "done": "[x]", "cancelled": "[-]"}
 

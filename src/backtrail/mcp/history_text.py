@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from backtrail.memory.session_import import turn_heading
+from backtrail.base.text.prose import clip, count
+from backtrail.core.notes.projects import ProjectNote
+from backtrail.features.memory.session_import import turn_heading
+from backtrail.features.recap.shapes import Card
+from backtrail.features.search.blame import BlamedSession
+from backtrail.features.search.results import Hit
 from backtrail.model import Session, Status, Turn
-from backtrail.notes.projects import ProjectNote
-from backtrail.recap.shapes import Card
-from backtrail.search.blame import BlamedSession
-from backtrail.search.results import Hit
-from backtrail.text.prose import clip, count
 
 _EDITS_SHOWN = 3
 

@@ -5,13 +5,21 @@ from typing import Annotated
 
 from pydantic import Field
 
-from backtrail.catalog.describe import describe
-from backtrail.catalog.lookup import find_session
-from backtrail.clock import parse_moment
+from backtrail.base.clock import parse_moment
+from backtrail.core.live.status import current_status
+from backtrail.core.llm.protocol import estimate_tokens
+from backtrail.core.notes.projects import project_notes
+from backtrail.core.notes.sync import sync_notes
+from backtrail.core.sessions.describe import describe
+from backtrail.core.sessions.lookup import find_session
+from backtrail.core.workspace import Workspace
 from backtrail.errors import NotFound
-from backtrail.launch.handoff import write_handoff
-from backtrail.live.status import current_status
-from backtrail.llm.protocol import estimate_tokens
+from backtrail.features.memory.project_card import project_card, recent_projects
+from backtrail.features.memory.quoting import defuse, quote
+from backtrail.features.resume.handoff import write_handoff
+from backtrail.features.search import engine, indexing
+from backtrail.features.search.blame import blame
+from backtrail.features.search.results import Within
 from backtrail.mcp import history_text
 from backtrail.mcp.replies import (
     DEFAULT_BUDGET,
@@ -25,15 +33,7 @@ from backtrail.mcp.replies import (
     refresh,
     warning_line,
 )
-from backtrail.memory.project_card import project_card, recent_projects
-from backtrail.memory.quoting import defuse, quote
-from backtrail.notes.projects import project_notes
-from backtrail.notes.sync import sync_notes
-from backtrail.search import engine, indexing
-from backtrail.search.blame import blame
-from backtrail.search.results import Within
 from backtrail.store.turns import load_turns
-from backtrail.workspace import Workspace
 
 Limit = Annotated[int, Field(ge=1, le=100)]
 

@@ -7,8 +7,16 @@ from mcp.types import CallToolResult, ContentBlock, TextContent
 from msgspec import json, to_builtins
 from pydantic import BeforeValidator, WithJsonSchema
 
+from backtrail.core.llm.protocol import estimate_tokens
+from backtrail.core.notes import browse, raw
+from backtrail.core.notes.browse import RecentNote
+from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
-from backtrail.llm.protocol import estimate_tokens
+from backtrail.features.memory import note_search
+from backtrail.features.memory.note_saving import save_note
+from backtrail.features.memory.note_search import NoteHit
+from backtrail.features.memory.quoting import NOTICE
+from backtrail.features.memory.session_import import import_session
 from backtrail.mcp.replies import (
     DEFAULT_BUDGET,
     FRAME_TOKENS,
@@ -20,14 +28,6 @@ from backtrail.mcp.replies import (
     refresh,
     warning_line,
 )
-from backtrail.memory import note_search
-from backtrail.memory.note_saving import save_note
-from backtrail.memory.note_search import NoteHit
-from backtrail.memory.quoting import NOTICE
-from backtrail.memory.session_import import import_session
-from backtrail.notes import browse, raw
-from backtrail.notes.browse import RecentNote
-from backtrail.workspace import Workspace
 
 Listed = TypeVar("Listed", NoteHit, RecentNote)
 

@@ -7,11 +7,11 @@ from typing import Annotated, TypeVar
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
+from backtrail.base.scrub import repair
+from backtrail.core.ingest.refresh import Scope
+from backtrail.core.llm.protocol import estimate_tokens
+from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
-from backtrail.ingest.refresh import Scope
-from backtrail.llm.protocol import estimate_tokens
-from backtrail.scrub import repair
-from backtrail.workspace import Workspace
 
 T = TypeVar("T")
 

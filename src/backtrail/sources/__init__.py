@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     from backtrail.model import Todo as Todo
     from backtrail.sources.base import *  # noqa: F403
     from backtrail.sources.events import *  # noqa: F403
-    from backtrail.sources.files import entries as entries
-    from backtrail.sources.files import file_ref as file_ref
-    from backtrail.sources.jsonl import Translator as Translator
-    from backtrail.sources.jsonl import read_objects as read_objects
-    from backtrail.sources.sqlite import database_fingerprint as database_fingerprint
-    from backtrail.sources.sqlite import query_database as query_database
-    from backtrail.sources.values import moment as moment
+    from backtrail.sources.readers.files import entries as entries
+    from backtrail.sources.readers.files import file_ref as file_ref
+    from backtrail.sources.readers.jsonl import Translator as Translator
+    from backtrail.sources.readers.jsonl import read_objects as read_objects
+    from backtrail.sources.readers.sqlite import database_fingerprint as database_fingerprint
+    from backtrail.sources.readers.sqlite import query_database as query_database
+    from backtrail.sources.readers.values import moment as moment
 
 _NAMES_BY_MODULE = {
     "errors": "SourceError",
@@ -27,10 +27,10 @@ _NAMES_BY_MODULE = {
     "sources.base": "LiveSignal Reading Ref Root Source Warn",
     "sources.events": """Aside Command Continued Event Facts Inherited Plan Prompt Reply Retraction Title
                          TodoList ToolCall ToolResult TurnEnded""",
-    "sources.files": "entries file_ref",
-    "sources.jsonl": "Translator read_objects",
-    "sources.sqlite": "database_fingerprint query_database",
-    "sources.values": "moment",
+    "sources.readers.files": "entries file_ref",
+    "sources.readers.jsonl": "Translator read_objects",
+    "sources.readers.sqlite": "database_fingerprint query_database",
+    "sources.readers.values": "moment",
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 

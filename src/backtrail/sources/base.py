@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 
 from msgspec import Struct, field
 
+from backtrail.base.paths import path_variable
 from backtrail.model import Check, LiveState, Session
-from backtrail.paths import path_variable
 from backtrail.sources.events import Event
 
 Warn = Callable[[str], None]

@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from backtrail.base.paths import Paths, write_private
 from backtrail.errors import StoreError
-from backtrail.paths import Paths, write_private
-from backtrail.sources.values import digest
+from backtrail.sources.readers.values import digest
 
 GROUP = "backtrail.sources"
 

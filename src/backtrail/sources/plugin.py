@@ -14,13 +14,13 @@ from typing import Any, get_args, get_type_hints
 import msgspec
 from msgspec import structs
 
+from backtrail.base.scrub import repair
 from backtrail.errors import SourceError
 from backtrail.model import Check, Session
-from backtrail.scrub import repair
 from backtrail.sources.base import LiveSignal, Reading, Ref, Root, Source, Warn
 from backtrail.sources.entry_points import Plugin
 from backtrail.sources.events import Event
-from backtrail.sources.values import moment
+from backtrail.sources.readers.values import moment
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
 _ATTRIBUTES = {name: get_args(hint)[0] for name, hint in get_type_hints(Source).items()}

@@ -4,23 +4,23 @@ import os
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 
-from backtrail.config import RootSetting, Settings
+from backtrail.base.config import RootSetting, Settings
+from backtrail.base.paths import Paths, expand
 from backtrail.errors import InputError, SourceError
-from backtrail.paths import Paths, expand
 from backtrail.sources.base import Root, Source, Warn
 from backtrail.sources.entry_points import Plugin, installed_plugins
 
 BUILT_IN = {
-    "claude-code": "backtrail.sources.claude_code:ClaudeCode",
-    "codex": "backtrail.sources.codex:Codex",
-    "cursor": "backtrail.sources.cursor:Cursor",
-    "cursor-cli": "backtrail.sources.cursor_cli:CursorCli",
-    "vscode": "backtrail.sources.vscode:VsCode",
-    "gemini": "backtrail.sources.gemini:Gemini",
-    "opencode": "backtrail.sources.opencode:OpenCode",
-    "copilot-cli": "backtrail.sources.copilot_cli:CopilotCli",
-    "pi": "backtrail.sources.pi:Pi",
-    "qwen": "backtrail.sources.qwen:Qwen",
+    "claude-code": "backtrail.sources.agents.claude_code:ClaudeCode",
+    "codex": "backtrail.sources.agents.codex:Codex",
+    "cursor": "backtrail.sources.agents.cursor:Cursor",
+    "cursor-cli": "backtrail.sources.agents.cursor_cli:CursorCli",
+    "vscode": "backtrail.sources.agents.vscode:VsCode",
+    "gemini": "backtrail.sources.agents.gemini:Gemini",
+    "opencode": "backtrail.sources.agents.opencode:OpenCode",
+    "copilot-cli": "backtrail.sources.agents.copilot_cli:CopilotCli",
+    "pi": "backtrail.sources.agents.pi:Pi",
+    "qwen": "backtrail.sources.agents.qwen:Qwen",
 }
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import apsw
 
+from backtrail.base.paths import touch_private
 from backtrail.errors import StoreError
-from backtrail.paths import touch_private
 from backtrail.store.schema import APPLICATION_ID, MIGRATIONS
 
 Row = tuple[Any, ...]

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import json
 
-from backtrail.scrub import Cleaner
+from backtrail.base.scrub import Cleaner
 from backtrail.store import outputs
 from backtrail.store.database import Store
 from backtrail.store.derived import drop_derived

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, json
 
+from backtrail.base.text.chunks import Mark
 from backtrail.store.database import Store
 from backtrail.store.search_schema import NOTES
-from backtrail.text.chunks import Mark
 
 _MARKS = json.Decoder(list[Mark])
 

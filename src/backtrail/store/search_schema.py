@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
+from backtrail.base.text.terms import TOKENIZER
 from backtrail.store.database import Store
 from backtrail.store.derived import ensure_derived, has_derived
-from backtrail.text.terms import TOKENIZER
 
 GROUP = "search"
 # Raise this when the tables, the chunker or the terms change: the index and its vectors are then rebuilt.

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import Struct, json
 
-from backtrail.git.layout import Checkout
+from backtrail.base.git.layout import Checkout
+from backtrail.base.paths import recorded_path
+from backtrail.base.text.prose import clip, excerpt
 from backtrail.model import Ending, SessionKind, Todo
-from backtrail.paths import recorded_path
 from backtrail.store.database import Store
-from backtrail.text.prose import clip, excerpt
 
 TITLE_LENGTH = 80
 

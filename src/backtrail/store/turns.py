@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from msgspec import json
 
-from backtrail.clock import to_datetime
+from backtrail.base.clock import to_datetime
+from backtrail.base.text.prose import is_substantive
 from backtrail.model import Role, ToolKind, Turn
 from backtrail.store import outputs
 from backtrail.store.database import Row, Store
-from backtrail.text.prose import is_substantive
 
 _COLUMNS = "number, role, text, at, inherited, superseded, tool, kind, status, paths, key, output_block"
 _OPENING_LENGTH = 600

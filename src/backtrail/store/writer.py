@@ -3,8 +3,8 @@
 import msgspec
 from msgspec import json
 
-from backtrail.git.layout import Checkout
-from backtrail.sources.values import digest
+from backtrail.base.git.layout import Checkout
+from backtrail.sources.readers.values import digest
 from backtrail.store import outputs
 from backtrail.store.checkpoints import save_checkpoint
 from backtrail.store.database import Store

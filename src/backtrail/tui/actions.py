@@ -3,14 +3,14 @@
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from backtrail.ingest.refresh import Scope
+from backtrail.core.ingest.refresh import Scope
+from backtrail.core.workspace import Workspace
 from backtrail.tui.listing import Entry
-from backtrail.workspace import Workspace
 
 if TYPE_CHECKING:
-    from backtrail.launch.handoff import Handoff
-    from backtrail.launch.open import Opened
-    from backtrail.launch.resume import ResumePlan
+    from backtrail.features.resume.handoff import Handoff
+    from backtrail.features.resume.open import Opened
+    from backtrail.features.resume.resume import ResumePlan
 
 _READ_SECONDS = 1.0
 
@@ -24,20 +24,20 @@ class Successor(NamedTuple):
 
 
 def plan(workspace: Workspace, entry: Entry) -> "ResumePlan":
-    from backtrail.launch.resume import plan_resume
+    from backtrail.features.resume.resume import plan_resume
 
     _read_latest(workspace, entry, wait=0)
     return plan_resume(workspace, entry.full_id)
 
 
 def go_to(workspace: Workspace, entry: Entry) -> "Opened":
-    from backtrail.launch.open import open_session
+    from backtrail.features.resume.open import open_session
 
     return open_session(workspace, entry.full_id, can_attach=True)
 
 
 def hand_off(workspace: Workspace, entry: Entry, to: str | None) -> "Handoff":
-    from backtrail.launch.handoff import write_handoff
+    from backtrail.features.resume.handoff import write_handoff
 
     _read_latest(workspace, entry, wait=_READ_SECONDS)
     return write_handoff(workspace, entry.full_id, to=to)
@@ -45,7 +45,7 @@ def hand_off(workspace: Workspace, entry: Entry, to: str | None) -> "Handoff":
 
 def successors(workspace: Workspace, entry: Entry) -> list[Successor]:
     """The installed ones first, and among those the session's own agent last."""
-    from backtrail.launch.programs import missing_program
+    from backtrail.features.resume.programs import missing_program
 
     found = []
     for name in workspace.sources.classes:
@@ -58,8 +58,8 @@ def successors(workspace: Workspace, entry: Entry) -> list[Successor]:
 
 
 def toggle_pin(workspace: Workspace, entry: Entry) -> str:
-    from backtrail.catalog.lookup import find_session
-    from backtrail.upkeep.pins import pin, unpin
+    from backtrail.core.sessions.lookup import find_session
+    from backtrail.features.upkeep.pins import pin, unpin
 
     # The entry may be older than the last press of the key.
     row = find_session(workspace, entry.full_id)
@@ -71,7 +71,7 @@ def toggle_pin(workspace: Workspace, entry: Entry) -> str:
 
 
 def copy(workspace: Workspace, text: str, what: str) -> str:
-    from backtrail.launch.clipboard import copy_text
+    from backtrail.features.resume.clipboard import copy_text
 
     route = copy_text(text, workspace.env)
     return f"Asked the terminal to copy {what}" if route == "terminal" else f"Copied {what}"

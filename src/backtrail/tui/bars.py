@@ -4,10 +4,10 @@ from pathlib import Path
 
 from rich.text import Text
 
-from backtrail.paths import shorten_home
-from backtrail.scrub import repair
+from backtrail.base.paths import shorten_home
+from backtrail.base.scrub import repair
+from backtrail.base.text.prose import count
 from backtrail.store.sessions import project_name
-from backtrail.text.prose import count
 from backtrail.tui.listing import Listing, View
 from backtrail.tui.rows import one_line
 

@@ -13,25 +13,25 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, VerticalScroll
 from textual.widgets import Static
 
+from backtrail.base.paths import home_folder, shorten_home
+from backtrail.base.scrub import repair
+from backtrail.base.text.prose import count
+from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
-from backtrail.paths import home_folder, shorten_home
-from backtrail.scrub import repair
-from backtrail.search.results import Mode
+from backtrail.features.search.results import Mode
 from backtrail.store.sessions import project_name
-from backtrail.text.prose import count
 from backtrail.tui import bars
-from backtrail.tui.keeper import Keeper, News
+from backtrail.tui.indexer import Keeper, News
 from backtrail.tui.listing import Entry, Listing, View, find_entries
 from backtrail.tui.preview import draw_preview
 from backtrail.tui.query_line import QueryLine
 from backtrail.tui.session_list import SessionList
 from backtrail.tui.threads import WorkThread
-from backtrail.workspace import Workspace
 
 if TYPE_CHECKING:
-    from backtrail.launch.handoff import Handoff
-    from backtrail.launch.open import Opened
-    from backtrail.launch.resume import ResumePlan
+    from backtrail.features.resume.handoff import Handoff
+    from backtrail.features.resume.open import Opened
+    from backtrail.features.resume.resume import ResumePlan
 
 Outcome: TypeAlias = "ResumePlan | Handoff | Opened"
 
@@ -241,7 +241,7 @@ class Browser(App[Outcome]):
             self._pane.scroll_home(animate=False)
 
     def _load_model(self, workspace: Workspace) -> None:
-        from backtrail.search.semantic import warm_up
+        from backtrail.features.search.semantic import warm_up
 
         if warm_up(workspace):
             self._mode = "auto"

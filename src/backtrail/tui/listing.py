@@ -4,14 +4,14 @@ from collections import Counter
 
 from msgspec import Struct, field
 
-from backtrail.catalog.lookup import in_folder, in_project, visible_sessions
+from backtrail.core.live.signals import live_signals
+from backtrail.core.sessions.lookup import in_folder, in_project, visible_sessions
+from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
-from backtrail.live.signals import live_signals
-from backtrail.search.results import Hit, Mode
+from backtrail.features.search.results import Hit, Mode
 from backtrail.sources.base import LiveSignal
 from backtrail.store.rescrub import is_scrubbed
 from backtrail.store.sessions import SessionRow
-from backtrail.workspace import Workspace
 
 MOST_HITS = 100
 
@@ -105,7 +105,7 @@ def _search(
     workspace: Workspace, view: View, mode: Mode
 ) -> tuple[list[tuple[SessionRow, Hit]], list[str], int]:
     """The hits, the engine's notices, and how many more sessions match."""
-    from backtrail.search.engine import search
+    from backtrail.features.search.engine import search
 
     every = visible_sessions(workspace, sources=view.sources, everything=True)
     allowed = {(row.source, row.id): row for row in _narrow(workspace, every, view)}

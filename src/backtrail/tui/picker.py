@@ -9,11 +9,11 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
+from backtrail.core.workspace import Workspace
 from backtrail.tui import actions
 from backtrail.tui.browser import Browser, Outcome
-from backtrail.tui.keeper import Keeper
+from backtrail.tui.indexer import Keeper
 from backtrail.tui.listing import Entry, View
-from backtrail.workspace import Workspace
 
 Action = Callable[[Workspace, Entry], None]
 

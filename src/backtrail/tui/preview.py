@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from backtrail.catalog.describe import describe
-from backtrail.clock import age, elapsed
+from backtrail.base.clock import age, elapsed
+from backtrail.base.paths import shorten_home
+from backtrail.base.text.prose import clip
+from backtrail.core.sessions.describe import describe
+from backtrail.core.workspace import Workspace
+from backtrail.features.search.results import Hit
 from backtrail.model import Session, Turn
-from backtrail.paths import shorten_home
-from backtrail.search.results import Hit
 from backtrail.store.database import Store
 from backtrail.store.turn_places import offset_of
 from backtrail.store.turns import last_turns, load_turns
-from backtrail.text.prose import clip
 from backtrail.tui.listing import Entry
 from backtrail.tui.rows import STATE_STYLES, one_line
-from backtrail.workspace import Workspace
 
 MATCH_STYLE = "bold reverse yellow"
 

@@ -4,7 +4,7 @@ import time
 
 from rich.text import Text
 
-from backtrail.clock import duration
+from backtrail.base.clock import duration
 from backtrail.tui.listing import Entry
 
 STATE_STYLES = {"waiting": "bold yellow", "working": "green", "idle": "cyan", "stale": "dim"}

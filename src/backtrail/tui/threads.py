@@ -4,7 +4,7 @@ import queue
 import threading
 from collections.abc import Callable, Mapping
 
-from backtrail.workspace import Workspace
+from backtrail.core.workspace import Workspace
 
 Job = Callable[[Workspace], None]
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from backtrail.base.locks import exclusive
+from backtrail.base.paths import Paths, write_private
+from backtrail.base.text.decoding import decode_text
 from backtrail.errors import InputError
-from backtrail.locks import exclusive
-from backtrail.paths import Paths, write_private
-from backtrail.text.decoding import decode_text
 
 ADDRESS = "127.0.0.1"
 DEFAULT_PORT = 7788

@@ -3,15 +3,15 @@
 from msgspec import Struct
 from starlette.responses import Response
 
-from backtrail.catalog.lookup import find_project
-from backtrail.clock import parse_moment
+from backtrail.base.clock import parse_moment
+from backtrail.base.text.prose import clip
+from backtrail.core.sessions.lookup import find_project
 from backtrail.errors import InputError
-from backtrail.launch.open import open_session
-from backtrail.recap.set_aside import set_aside
+from backtrail.features.recap.set_aside import set_aside
+from backtrail.features.resume.open import open_session
+from backtrail.features.titles import rename as titles
+from backtrail.features.upkeep import pins
 from backtrail.store.marks import Scope
-from backtrail.text.prose import clip
-from backtrail.titles import rename as titles
-from backtrail.upkeep import pins
 from backtrail.web.calls import Call
 from backtrail.web.responses import json_response
 

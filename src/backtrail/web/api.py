@@ -8,16 +8,16 @@ from msgspec import Struct, structs
 from starlette.requests import Request
 from starlette.responses import Response
 
-from backtrail.catalog.describe import describe_from_turn
+from backtrail.core.live.signals import live_signals
+from backtrail.core.pages.export import to_html, to_markdown
+from backtrail.core.sessions.describe import describe_from_turn
 from backtrail.errors import InputError
-from backtrail.launch.export import to_html, to_markdown
-from backtrail.launch.resume import plan_resume
-from backtrail.live.signals import live_signals
+from backtrail.features.resume.resume import plan_resume
+from backtrail.features.upkeep.pins import pinned_sessions
 from backtrail.model import SessionDetail
-from backtrail.upkeep.pins import pinned_sessions
 from backtrail.web import queries
 from backtrail.web.calls import Call
-from backtrail.web.pulse import Pulse
+from backtrail.web.changes import Pulse
 from backtrail.web.responses import json_response
 
 _DEFAULT_SESSIONS = 30

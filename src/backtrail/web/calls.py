@@ -13,15 +13,15 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from backtrail.catalog.lookup import find_session
+from backtrail.base.scrub import repair
+from backtrail.core.sessions.lookup import find_session
+from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError, NotFound, StoreError
-from backtrail.scrub import repair
 from backtrail.store.sessions import SessionRow
 from backtrail.web.parameters import Parameters
 from backtrail.web.responses import html_response, is_api, json_error
 from backtrail.web.services import Services
 from backtrail.web.workspaces import BadSettings
-from backtrail.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from backtrail.base.paths import Paths
 from backtrail.errors import BacktrailError
-from backtrail.paths import Paths
 from backtrail.web.access import read_token
 from backtrail.web.responses import door, is_api, json_error
 

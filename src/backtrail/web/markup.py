@@ -6,10 +6,10 @@ from typing import Any
 
 from markupsafe import Markup
 
-from backtrail.ask.shapes import Answer
-from backtrail.launch.export import speaker
-from backtrail.pages.links import session_url, url
-from backtrail.search.results import Hit
+from backtrail.core.pages.export import speaker
+from backtrail.core.pages.links import session_url, url
+from backtrail.features.search.ask.shapes import Answer
+from backtrail.features.search.results import Hit
 
 _CODE_OR_CITATION = re.compile(r"```[^\n]*\n(.*?)\n?```|`([^`\n]+)`|\[(\d{1,9})\]", re.DOTALL)
 _MOST_MARKS = 8

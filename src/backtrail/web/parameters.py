@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 from starlette.datastructures import QueryParams
 
-from backtrail.clock import parse_moment
+from backtrail.base.clock import parse_moment
+from backtrail.base.scrub import repair
+from backtrail.base.text.prose import clip
 from backtrail.errors import InputError
-from backtrail.scrub import repair
-from backtrail.text.prose import clip
 
 _LARGEST = 10**9
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False}

@@ -4,20 +4,20 @@ from typing import get_args
 
 from msgspec import Struct, field
 
-from backtrail.ask.answer import ask
-from backtrail.ask.shapes import Answer
-from backtrail.catalog.describe import describe
-from backtrail.catalog.lookup import visible_sessions
-from backtrail.config import MAX_DAYS
-from backtrail.live.signals import live_signals, settle, survey
-from backtrail.live.status import describe_status, read_running
-from backtrail.llm.choose import choose_model
+from backtrail.base.config import MAX_DAYS
+from backtrail.core.live.signals import live_signals, settle, survey
+from backtrail.core.live.status import describe_status, read_running
+from backtrail.core.llm.choose import choose_model
+from backtrail.core.sessions.describe import describe
+from backtrail.core.sessions.lookup import visible_sessions
+from backtrail.features.recap.build import build_recap
+from backtrail.features.recap.shapes import Group, Recap
+from backtrail.features.recap.written import apply_written
+from backtrail.features.search import engine
+from backtrail.features.search.ask.answer import ask
+from backtrail.features.search.ask.shapes import Answer
+from backtrail.features.search.results import Kind, Mode, Results, Within
 from backtrail.model import SessionList, Status
-from backtrail.recap.build import build_recap
-from backtrail.recap.shapes import Group, Recap
-from backtrail.recap.written import apply_written
-from backtrail.search import engine
-from backtrail.search.results import Kind, Mode, Results, Within
 from backtrail.web.calls import Call
 from backtrail.web.parameters import filters
 

@@ -10,8 +10,8 @@ from msgspec import json
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from backtrail.pages import render
-from backtrail.scrub import repair
+from backtrail.base.scrub import repair
+from backtrail.core.pages import render
 from backtrail.web import markup
 
 _HERE = Path(__file__).parent
@@ -37,7 +37,7 @@ def html_response(template: str, status: int = 200, /, **values: Any) -> Respons
 
 def prepare_pages() -> None:
     """Compile and import what the first transcript would otherwise wait for."""
-    from backtrail.pages.markdown import render_markdown
+    from backtrail.core.pages.markdown import render_markdown
 
     for template in ("session.html", "turns.html", "layout.html", "front.html", "search.html"):
         _environment().get_template(template)

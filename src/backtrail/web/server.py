@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping
 
 import uvicorn
 
+from backtrail.base.paths import Paths
 from backtrail.errors import BacktrailError
-from backtrail.paths import Paths
 from backtrail.web.access import ADDRESS, address, own_ports, read_token, serving_on
 from backtrail.web.app import make_app
 from backtrail.web.services import Options, Services

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
-from backtrail.web.keeper import Embedder, Keeper
-from backtrail.web.lookout import Lookout
-from backtrail.web.pulse import Pulse
+from backtrail.web.changes import Pulse
+from backtrail.web.indexer import Embedder, Keeper
+from backtrail.web.live_watcher import Lookout
 from backtrail.web.responses import prepare_pages
 from backtrail.web.workspaces import Workspaces
 

@@ -4,12 +4,12 @@ import os
 import threading
 from collections.abc import Mapping
 
+from backtrail.base.paths import find_paths
+from backtrail.core.ingest.refresh import Scope
+from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError
-from backtrail.ingest.refresh import Scope
-from backtrail.paths import find_paths
-from backtrail.sources.files import fingerprint
+from backtrail.sources.readers.files import fingerprint
 from backtrail.store import rescrub
-from backtrail.workspace import Workspace
 
 
 class BadSettings(BacktrailError):

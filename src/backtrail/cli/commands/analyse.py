@@ -79,8 +79,8 @@ def command(
 
     PATH is a transcript or a folder of them: text, Markdown, VTT, SRT, SBV or docx. Every quote is checked.
     """
-    from backtrail.analysis.corpus import gather
     from backtrail.cli.analysis_report import print_documents
+    from backtrail.features.analysis.corpus import gather
 
     if as_json and layout != "text":
         raise click.UsageError(f"--json contradicts --format {layout}. Drop one of them.")
@@ -93,9 +93,9 @@ def command(
         if dry_run:
             print_documents(workspace, corpus, as_json=as_json)
             return
-        from backtrail.analysis.calls import Limits
         from backtrail.cli.analysis import run_and_print
-        from backtrail.llm.choose import choose_model
+        from backtrail.core.llm.choose import choose_model
+        from backtrail.features.analysis.calls import Limits
 
         run_and_print(
             workspace,

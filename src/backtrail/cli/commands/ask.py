@@ -49,9 +49,9 @@ def command(
                 workspace, paths, last, summarizer=summarizer, model=model, project=project, as_json=as_json
             )
             return
-        from backtrail.ask.answer import ask
         from backtrail.cli.answers import AnswerPrinter
-        from backtrail.llm.choose import choose_model
+        from backtrail.core.llm.choose import choose_model
+        from backtrail.features.search.ask.answer import ask
 
         workspace.refresh()
         printer = AnswerPrinter()

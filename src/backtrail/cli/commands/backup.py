@@ -1,8 +1,8 @@
 import click
 
+from backtrail.base.text.prose import count
 from backtrail.cli import options
 from backtrail.cli.output import print_json
-from backtrail.text.prose import count
 
 
 @click.command(
@@ -20,7 +20,7 @@ def command(path: str, force: bool, as_json: bool) -> None:
     from msgspec import structs
 
     from backtrail.errors import StoreError
-    from backtrail.upkeep.backup import backup
+    from backtrail.features.upkeep.backup import backup
 
     with options.open_workspace() as workspace:
         workspace.store.check_version()

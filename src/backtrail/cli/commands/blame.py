@@ -3,13 +3,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from backtrail.base.clock import age
+from backtrail.base.text.prose import count
 from backtrail.cli import options
 from backtrail.cli.output import print_json, print_sessions, print_table, style
-from backtrail.clock import age
-from backtrail.text.prose import count
 
 if TYPE_CHECKING:
-    from backtrail.search.blame import BlamedSession, Edit
+    from backtrail.features.search.blame import BlamedSession, Edit
 
 _MOST_PROMPTS = 5
 
@@ -46,8 +46,8 @@ def command(
     """List the sessions that edited a file or folder, and why."""
     from msgspec import structs
 
-    from backtrail.live.signals import live_signals
-    from backtrail.search.blame import blame
+    from backtrail.core.live.signals import live_signals
+    from backtrail.features.search.blame import blame
 
     with options.open_workspace() as workspace:
         workspace.refresh()

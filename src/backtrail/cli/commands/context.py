@@ -4,9 +4,9 @@ from contextlib import suppress
 
 import click
 
+from backtrail.base.scrub import repair
 from backtrail.cli import options
 from backtrail.cli.output import print_json, print_warning
-from backtrail.scrub import repair
 
 # Under the timeout that `install` gives the hook.
 _GIVE_UP_SECONDS = 8
@@ -29,7 +29,7 @@ def command(folder: str | None, budget: int, as_json: bool) -> None:
 
     It prints nothing when there is nothing to say, and exits with 0 whatever goes wrong.
     """
-    from backtrail.memory.session_start import start_quietly
+    from backtrail.features.memory.session_start import start_quietly
 
     def attempt() -> None:
         try:
@@ -48,10 +48,10 @@ def command(folder: str | None, budget: int, as_json: bool) -> None:
 def _print_brief(folder: str | None, budget: int, as_json: bool) -> None:
     from msgspec import structs
 
-    from backtrail.memory.brief import project_brief
-    from backtrail.memory.session_start import catch_up_briefly, read_hook_input
-    from backtrail.paths import expand
-    from backtrail.workspace import Workspace
+    from backtrail.base.paths import expand
+    from backtrail.core.workspace import Workspace
+    from backtrail.features.memory.brief import project_brief
+    from backtrail.features.memory.session_start import catch_up_briefly, read_hook_input
 
     hook, workspace = read_hook_input(), Workspace()
     complete = catch_up_briefly(workspace.env)

@@ -17,10 +17,10 @@ def command(no_open: bool, as_json: bool) -> None:
 
     from backtrail.cli.browser import open_in_browser
     from backtrail.cli.recap_summary import print_summary
-    from backtrail.demo.history import write_demo
-    from backtrail.install.invocation import program
-    from backtrail.recap.build import build_recap
-    from backtrail.recap.page import write_page
+    from backtrail.features.demo.history import write_demo
+    from backtrail.features.memory.install.invocation import program
+    from backtrail.features.recap.build import build_recap
+    from backtrail.features.recap.page import write_page
 
     env = write_demo(Path(tempfile.mkdtemp(prefix="backtrail-demo-")))
     with options.open_workspace(env) as workspace:

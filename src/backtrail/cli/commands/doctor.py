@@ -4,11 +4,11 @@ from collections import Counter
 
 import click
 
+from backtrail.base.text.prose import count
 from backtrail.cli import options
 from backtrail.cli.output import print_json, style, terminal_columns
 from backtrail.cli.progress import ProgressBar
 from backtrail.model import Check
-from backtrail.text.prose import count
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 _LEAST_TEXT_WIDTH = 40
@@ -28,7 +28,7 @@ def command(sources: tuple[str, ...], repair: bool, as_json: bool) -> int:
     It checks the settings, the store, every source, the models and the schedule. It exits with 1 if a
     check fails.
     """
-    from backtrail.doctor import diagnose
+    from backtrail.features.doctor import diagnose
 
     bar = ProgressBar()
     try:

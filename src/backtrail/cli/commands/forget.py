@@ -3,14 +3,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from backtrail.base.text.prose import count
 from backtrail.cli import options
 from backtrail.cli.output import print_json
 from backtrail.errors import BacktrailError, InputError
-from backtrail.text.prose import count
 
 if TYPE_CHECKING:
-    from backtrail.upkeep.forget import Forgetting
-    from backtrail.workspace import Workspace
+    from backtrail.core.workspace import Workspace
+    from backtrail.features.upkeep.forget import Forgetting
 
 _MOST_LISTED = 20
 
@@ -40,7 +40,7 @@ def command(
     """
     from msgspec import structs
 
-    from backtrail.upkeep.forget import forget
+    from backtrail.features.upkeep.forget import forget
 
     if undo and dry_run:
         raise click.UsageError("--undo deletes nothing, so it has no --dry-run.")
@@ -98,8 +98,8 @@ def _ask(plan: "Forgetting") -> bool:
 
 
 def _undo(workspace: "Workspace", session_id: str | None, project: str | None, as_json: bool) -> None:
+    from backtrail.features.upkeep.forget import undo_forget
     from backtrail.store.sessions import session_by_id
-    from backtrail.upkeep.forget import undo_forget
 
     lifted = undo_forget(workspace, session_id, project=project)
     workspace.refresh()

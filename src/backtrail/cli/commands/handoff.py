@@ -30,8 +30,8 @@ def command(
     from msgspec import structs
 
     from backtrail.cli import launching
-    from backtrail.launch.handoff import DEFAULT_BUDGET, write_handoff
-    from backtrail.launch.programs import become
+    from backtrail.features.resume.handoff import DEFAULT_BUDGET, write_handoff
+    from backtrail.features.resume.programs import become
 
     with options.open_workspace() as workspace:
         workspace.refresh()

@@ -2,13 +2,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from backtrail.base.text.prose import count
 from backtrail.cli import options
 from backtrail.cli.output import print_json
-from backtrail.text.prose import count
 
 if TYPE_CHECKING:
-    from backtrail.search.vectors import Coverage
-    from backtrail.workspace import Workspace
+    from backtrail.core.workspace import Workspace
+    from backtrail.features.search.vectors import Coverage
 
 
 @click.command(
@@ -30,7 +30,7 @@ def command(full: bool, no_embed: bool, background: bool, as_json: bool) -> None
 
     The first run downloads the embedding model. Embedding can be interrupted: the next run carries on.
     """
-    from backtrail.search.background import only_one, step_aside
+    from backtrail.features.search.background import only_one, step_aside
 
     with options.open_workspace() as workspace:
         if not background:
@@ -44,11 +44,11 @@ def command(full: bool, no_embed: bool, background: bool, as_json: bool) -> None
 
 
 def _index(workspace: "Workspace", *, full: bool, embed: bool, background: bool, as_json: bool) -> None:
-    from backtrail.ingest.refresh import Scope
-    from backtrail.search.indexing import catch_up
-    from backtrail.search.vectors import coverage
+    from backtrail.core.ingest.refresh import Scope
+    from backtrail.features.search.indexing import catch_up
+    from backtrail.features.search.vectors import coverage
+    from backtrail.features.upkeep.routine import auto_prune
     from backtrail.store.sessions import count_sessions
-    from backtrail.upkeep.routine import auto_prune
 
     report = workspace.refresh(Scope(full=full, wait=None))
     for line in auto_prune(workspace):
@@ -75,10 +75,10 @@ def _index(workspace: "Workspace", *, full: bool, embed: bool, background: bool,
 
 
 def _embed(workspace: "Workspace", background: bool) -> "Coverage":
-    from backtrail.search.background import on_battery
-    from backtrail.search.embedding.base import EmbeddingUnavailable
-    from backtrail.search.embedding.choose import missing_model, needs_download
-    from backtrail.search.vectors import coverage, fetch_model, fill_vectors
+    from backtrail.features.search.background import on_battery
+    from backtrail.features.search.embedding.base import EmbeddingUnavailable
+    from backtrail.features.search.embedding.choose import missing_model, needs_download
+    from backtrail.features.search.vectors import coverage, fetch_model, fill_vectors
 
     try:
         fetch_model(workspace, lambda line: click.echo(line, err=True))

@@ -6,7 +6,7 @@ from backtrail.cli import options
 from backtrail.cli.output import print_json, style
 
 if TYPE_CHECKING:
-    from backtrail.install.agents import Change
+    from backtrail.features.memory.install.agents import Change
 
 _PARTS = {"server": "MCP server", "skill": "Skill", "hook": "Session-start hook"}
 
@@ -29,7 +29,7 @@ _PARTS = {"server": "MCP server", "skill": "Skill", "hook": "Session-start hook"
 @options.verbose_option
 def command(agent: str, hook: bool, uninstall: bool, dry_run: bool, as_json: bool) -> None:
     """Give an agent the MCP server, the skill and the hook."""
-    from backtrail.install.agents import install
+    from backtrail.features.memory.install.agents import install
 
     def show(change: "Change") -> None:
         if not as_json:

@@ -33,10 +33,10 @@ def command(
     as_json: bool,
 ) -> None:
     """List sessions from every agent, newest first."""
-    from backtrail.catalog.describe import describe
-    from backtrail.catalog.empty import searched_folders
-    from backtrail.catalog.lookup import visible_sessions
-    from backtrail.live.signals import live_signals
+    from backtrail.core.live.signals import live_signals
+    from backtrail.core.sessions.describe import describe
+    from backtrail.core.sessions.empty import searched_folders
+    from backtrail.core.sessions.lookup import visible_sessions
 
     with options.open_workspace() as workspace:
         workspace.refresh()

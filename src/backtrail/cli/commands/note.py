@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
+from backtrail.base.scrub import repair
 from backtrail.cli import options
 from backtrail.cli.output import print_json
 from backtrail.errors import BacktrailError, InputError
-from backtrail.scrub import repair
 
 
 @contextmanager
@@ -77,8 +77,8 @@ def create(
     source: str, title: str | None, tags: tuple[str, ...], summary: str | None, project: str | None
 ) -> None:
     """Save a new note."""
-    from backtrail.memory.note_saving import save_note
-    from backtrail.notes.limits import MAX_NOTE_BYTES
+    from backtrail.core.notes.limits import MAX_NOTE_BYTES
+    from backtrail.features.memory.note_saving import save_note
 
     content = _read_input(source, "note", MAX_NOTE_BYTES).removeprefix("\ufeff")
     with options.open_workspace() as workspace:
@@ -93,8 +93,8 @@ def create(
 @_shared_options
 def import_(source: str | None, session_id: str | None, original_date: str | None, title: str | None) -> None:
     """Keep a raw conversation, to write notes from."""
-    from backtrail.notes.limits import MAX_IMPORT_BYTES
-    from backtrail.notes.raw import import_conversation
+    from backtrail.core.notes.limits import MAX_IMPORT_BYTES
+    from backtrail.core.notes.raw import import_conversation
 
     if (source is None) == (session_id is None):
         raise click.UsageError("Give either --input or --session.", click.get_current_context())
@@ -103,7 +103,7 @@ def import_(source: str | None, session_id: str | None, original_date: str | Non
             content = _read_input(source, "conversation", MAX_IMPORT_BYTES)
             print_json(import_conversation(workspace, content, original_date=original_date, title=title))
         else:
-            from backtrail.memory.session_import import import_session
+            from backtrail.features.memory.session_import import import_session
 
             workspace.refresh()
             print_json(import_session(workspace, session_id or "", original_date=original_date, title=title))
@@ -116,7 +116,7 @@ def import_(source: str | None, session_id: str | None, original_date: str | Non
 @_shared_options
 def search(query: str, limit: int, tags: tuple[str, ...]) -> None:
     """Find notes by meaning, keywords and tags."""
-    from backtrail.memory.note_search import search_notes
+    from backtrail.features.memory.note_search import search_notes
 
     with options.open_workspace() as workspace:
         print_json(search_notes(workspace, query, limit=limit, tags=tags))
@@ -128,7 +128,7 @@ def search(query: str, limit: int, tags: tuple[str, ...]) -> None:
 @_shared_options
 def recent(days: int, tags: tuple[str, ...]) -> None:
     """List recent notes, newest first."""
-    from backtrail.notes.browse import recent_notes
+    from backtrail.core.notes.browse import recent_notes
 
     with options.open_workspace() as workspace:
         print_json(recent_notes(workspace, days, tags))
@@ -138,7 +138,7 @@ def recent(days: int, tags: tuple[str, ...]) -> None:
 @_shared_options
 def list_tags() -> None:
     """List the tags in use, with their counts."""
-    from backtrail.notes.browse import tag_counts
+    from backtrail.core.notes.browse import tag_counts
 
     with options.open_workspace() as workspace:
         print_json(tag_counts(workspace))
@@ -150,14 +150,14 @@ def list_tags() -> None:
 @_shared_options
 def read(path: str, redact: bool) -> None:
     """Print one whole note."""
-    from backtrail.notes.browse import read_note
+    from backtrail.core.notes.browse import read_note
 
     with options.open_workspace() as workspace:
         print_json(read_note(workspace, path, redact=redact))
 
 
 def _read_input(source: str, what: str, limit: int) -> str:
-    from backtrail.notes.limits import too_large
+    from backtrail.core.notes.limits import too_large
 
     if source == "-":
         content = sys.stdin.buffer.read(limit + 1) if sys.stdin else b""

@@ -27,9 +27,9 @@ def command(
     if (session_id is not None) == next_waiting:
         raise click.UsageError("Give either a session id or --next.")
     from backtrail.cli.launching import has_terminal
-    from backtrail.launch.open import longest_waiting, open_session
-    from backtrail.launch.programs import become
-    from backtrail.live.status import current_status
+    from backtrail.core.live.status import current_status
+    from backtrail.features.resume.open import longest_waiting, open_session
+    from backtrail.features.resume.programs import become
 
     can_attach = has_terminal() and not as_json
     with options.open_workspace() as workspace:

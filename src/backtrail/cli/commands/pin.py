@@ -15,7 +15,7 @@ from backtrail.cli.output import print_json
 @options.verbose_option
 def command(session_id: str, note: str | None, as_json: bool) -> None:
     """Mark a session, and keep it whatever its age."""
-    from backtrail.upkeep.pins import pin
+    from backtrail.features.upkeep.pins import pin
 
     with options.open_workspace() as workspace:
         workspace.refresh()

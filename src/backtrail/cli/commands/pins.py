@@ -11,7 +11,7 @@ def command(as_json: bool) -> None:
     """List pinned sessions with their notes."""
     from msgspec import structs
 
-    from backtrail.upkeep.pins import pinned_sessions
+    from backtrail.features.upkeep.pins import pinned_sessions
 
     with options.open_workspace() as workspace:
         workspace.refresh()

@@ -3,12 +3,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from backtrail.base.text.prose import count
 from backtrail.cli import options
 from backtrail.cli.output import print_json, print_table, style
-from backtrail.text.prose import count
 
 if TYPE_CHECKING:
-    from backtrail.upkeep.prune import Verdict
+    from backtrail.features.upkeep.prune import Verdict
 
 
 @click.command("prune", **options.examples("backtrail prune --dry-run", "backtrail prune --yes"))
@@ -22,8 +22,8 @@ def command(dry_run: bool, yes: bool, as_json: bool) -> None:
     The first rule that fits decides: pinned, keep; has an open todo, keep; project directory gone, drop;
     active within max_age_days, keep; otherwise drop.
     """
-    from backtrail.ingest.refresh import Scope
-    from backtrail.upkeep.prune import prune
+    from backtrail.core.ingest.refresh import Scope
+    from backtrail.features.upkeep.prune import prune
 
     with options.open_workspace() as workspace:
         workspace.refresh(Scope(wait=None))

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
+from backtrail.base.config import MAX_DAYS
+from backtrail.base.text.prose import count
 from backtrail.cli import options
 from backtrail.cli.model_options import model_options, no_llm_given
 from backtrail.cli.output import print_json
-from backtrail.config import MAX_DAYS
-from backtrail.text.prose import count
 
 if TYPE_CHECKING:
-    from backtrail.recap.shapes import Group, Recap
-    from backtrail.workspace import Workspace
+    from backtrail.core.workspace import Workspace
+    from backtrail.features.recap.shapes import Group, Recap
 
 
 @click.command(
@@ -54,10 +54,10 @@ def command(
     """Open one page: who is waiting, and where each project stands."""
     from backtrail.cli.browser import open_in_browser
     from backtrail.cli.recap_summary import print_summary
-    from backtrail.llm.choose import choose_model
-    from backtrail.recap.build import build_recap
-    from backtrail.recap.page import update_page, write_page
-    from backtrail.recap.written import apply_written, write_cards
+    from backtrail.core.llm.choose import choose_model
+    from backtrail.features.recap.build import build_recap
+    from backtrail.features.recap.page import update_page, write_page
+    from backtrail.features.recap.written import apply_written, write_cards
 
     with options.open_workspace() as workspace:
         recap = build_recap(workspace, days=days, limit=limit, sources=sources, group=group)
@@ -85,12 +85,12 @@ def command(
 
 def _follow_up(workspace: "Workspace", recap: "Recap", *, is_on_screen: bool) -> Iterator[str | None]:
     """Do what rides on a recap, and yield what there is to say about it."""
-    from backtrail.upkeep.routine import after_recap
+    from backtrail.features.upkeep.routine import after_recap
 
     yield recap.model_notice
     yield from after_recap(workspace)
     if is_on_screen:
-        from backtrail.search.background import start_background_index
+        from backtrail.features.search.background import start_background_index
 
         yield start_background_index(workspace, deferred=recap.deferred, embed=not no_llm_given())
 

@@ -15,7 +15,7 @@ from backtrail.cli.output import print_json
 @options.verbose_option
 def command(session_id: str, words: tuple[str, ...], clear: bool, as_json: bool) -> None:
     """Give a session a name that nothing overwrites."""
-    from backtrail.titles.rename import rename
+    from backtrail.features.titles.rename import rename
 
     if clear == bool(words):
         raise click.UsageError("Give either a TITLE or --clear.")

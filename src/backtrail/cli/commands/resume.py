@@ -44,7 +44,7 @@ def command(
         pick(delivery, sources, project, cwd)
     if sources or project is not None or cwd is not None:
         raise click.UsageError("--source, --project and --cwd narrow the picker. Drop them, or the ID.")
-    from backtrail.launch.resume import plan_resume
+    from backtrail.features.resume.resume import plan_resume
 
     with options.open_workspace() as workspace:
         workspace.refresh()

@@ -2,13 +2,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from backtrail.base.text.prose import clip, count
 from backtrail.cli import options
 from backtrail.cli.model_options import model_options
 from backtrail.cli.output import print_json, style
-from backtrail.text.prose import clip, count
 
 if TYPE_CHECKING:
-    from backtrail.titles.retitle import NewTitle
+    from backtrail.features.titles.retitle import NewTitle
 
 
 @click.command(
@@ -25,8 +25,8 @@ def command(
     """Have a model name sessions from their whole course."""
     from msgspec import structs
 
-    from backtrail.llm.choose import choose_model
-    from backtrail.titles.retitle import retitle
+    from backtrail.core.llm.choose import choose_model
+    from backtrail.features.titles.retitle import retitle
 
     with options.open_workspace() as workspace:
         workspace.refresh()

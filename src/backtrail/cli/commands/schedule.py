@@ -7,7 +7,7 @@ from backtrail.cli import options
 from backtrail.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
-    from backtrail.upkeep.schedule.jobs import JobName, Scheduled
+    from backtrail.features.upkeep.schedule.jobs import JobName, Scheduled
 
 _DEFAULT_TIME = "08:30"
 
@@ -36,7 +36,7 @@ def command(
 
     With no option, it shows what is scheduled. It uses launchd on macOS and systemd on Linux.
     """
-    from backtrail.upkeep.schedule import Scheduler
+    from backtrail.features.upkeep.schedule import Scheduler
 
     if port and not serve:
         raise click.UsageError("--port goes with --serve.")

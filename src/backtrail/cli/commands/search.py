@@ -8,8 +8,8 @@ from backtrail.cli import options
 from backtrail.cli.output import print_json
 
 if TYPE_CHECKING:
-    from backtrail.search.results import Kind, Mode, Results, Within
-    from backtrail.workspace import Workspace
+    from backtrail.core.workspace import Workspace
+    from backtrail.features.search.results import Kind, Mode, Results, Within
 
 _SHORT_OPTION = re.compile(r"-(?:[hvn]|v?n[0-9]+|vn)")
 
@@ -78,11 +78,11 @@ def command(
     """
     from msgspec import structs
 
-    from backtrail.search.engine import search
+    from backtrail.features.search.engine import search
 
     with options.open_workspace() as workspace:
         if mode != "keyword" and not no_llm:
-            from backtrail.search.semantic import start_loading_model
+            from backtrail.features.search.semantic import start_loading_model
 
             # numpy would otherwise start a thread on every core, for sums too small to share.
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -110,8 +110,8 @@ def command(
 
 
 def _show(workspace: "Workspace", results: "Results") -> None:
-    from backtrail.catalog.empty import searched_folders
     from backtrail.cli.hits import print_hits
+    from backtrail.core.sessions.empty import searched_folders
     from backtrail.store.sessions import count_sessions
 
     print_hits(results.hits)

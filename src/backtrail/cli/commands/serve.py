@@ -31,8 +31,8 @@ def command(
     as_json: bool,
 ) -> None:
     """Run the web app: recap, live status, search and transcripts."""
+    from backtrail.base.paths import find_paths
     from backtrail.cli.browser import has_display, open_in_browser
-    from backtrail.paths import find_paths
     from backtrail.web import access
 
     paths = find_paths(os.environ)

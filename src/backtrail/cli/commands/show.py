@@ -31,10 +31,10 @@ def command(
     """Print one session's conversation and work items."""
     from msgspec import structs
 
-    from backtrail.catalog.describe import describe_from_turn
-    from backtrail.catalog.lookup import find_session
     from backtrail.cli.transcript import print_transcript
-    from backtrail.live.signals import live_signals
+    from backtrail.core.live.signals import live_signals
+    from backtrail.core.sessions.describe import describe_from_turn
+    from backtrail.core.sessions.lookup import find_session
 
     with options.open_workspace() as workspace:
         workspace.refresh()
@@ -47,7 +47,7 @@ def command(
         elif form == "text":
             print_transcript(session, tools=tools, focus=turn)
         else:
-            from backtrail.launch.export import to_html, to_markdown
+            from backtrail.core.pages.export import to_html, to_markdown
 
             export = to_html if form == "html" else to_markdown
             # As bytes, so that the file is UTF-8 whatever the locale.

@@ -3,12 +3,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from backtrail.base.paths import shorten_home
 from backtrail.cli import options
 from backtrail.cli.output import print_json, print_table, style
-from backtrail.paths import shorten_home
 
 if TYPE_CHECKING:
-    from backtrail.catalog.installed import InstalledSource
+    from backtrail.core.sessions.installed import InstalledSource
 
 
 @click.command("sources", **options.examples("backtrail sources", "backtrail sources --json"))
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @options.verbose_option
 def command(as_json: bool) -> None:
     """List the agents that can be read, and their folders."""
-    from backtrail.catalog.installed import installed_sources
+    from backtrail.core.sessions.installed import installed_sources
 
     with options.open_workspace() as workspace:
         sources = installed_sources(workspace)

@@ -17,8 +17,8 @@ from backtrail.cli.output import print_json
 @options.verbose_option
 def command(watch: bool, notify: bool, line: bool, as_json: bool) -> None:
     """Show which sessions are waiting, working or idle right now."""
-    from backtrail.live.status import count_states, current_status, status_line
-    from backtrail.workspace import Workspace
+    from backtrail.core.live.status import count_states, current_status, status_line
+    from backtrail.core.workspace import Workspace
 
     if watch or notify:
         from backtrail.cli import status_watch

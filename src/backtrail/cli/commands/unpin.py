@@ -10,8 +10,8 @@ from backtrail.cli.output import print_json
 @options.verbose_option
 def command(session_id: str, as_json: bool) -> None:
     """Remove a session's pin and its note."""
-    from backtrail.catalog.lookup import find_session
-    from backtrail.upkeep.pins import unpin
+    from backtrail.core.sessions.lookup import find_session
+    from backtrail.features.upkeep.pins import unpin
 
     with options.open_workspace() as workspace:
         workspace.refresh()

@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import NamedTuple
 
-from backtrail.catalog.lookup import visible_sessions
-from backtrail.paths import shorten_home
-from backtrail.workspace import Workspace
+from backtrail.base.paths import shorten_home
+from backtrail.core.sessions.lookup import visible_sessions
+from backtrail.core.workspace import Workspace
 
 
 class Choices(NamedTuple):

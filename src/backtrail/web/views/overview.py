@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from backtrail.catalog.empty import searched_folders
+from backtrail.core.sessions.empty import searched_folders
 from backtrail.web import queries
 from backtrail.web.calls import Call
 from backtrail.web.views.choices import filter_choices

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from backtrail.catalog.describe import describe
-from backtrail.catalog.lookup import is_excluded, visible_sessions
-from backtrail.clock import to_datetime
+from backtrail.base.clock import to_datetime
+from backtrail.base.text.prose import clip
+from backtrail.core.live.signals import live_signals
+from backtrail.core.notes.projects import project_notes
+from backtrail.core.sessions.describe import describe
+from backtrail.core.sessions.lookup import is_excluded, visible_sessions
 from backtrail.errors import InputError, NotFound
-from backtrail.live.signals import live_signals
-from backtrail.notes.projects import project_notes
-from backtrail.store import reader
+from backtrail.store import web_queries
 from backtrail.store.notes import all_notes
 from backtrail.store.sessions import SessionRow, project_name
-from backtrail.text.prose import clip
 from backtrail.web.calls import Call
 from backtrail.web.views.activity import chart
 from backtrail.web.views.overview import SESSIONS_ON_A_PAGE
@@ -49,7 +49,7 @@ def project(call: Call) -> Response:
     notes = [] if host or is_excluded(workspace, path) else project_notes(workspace, path, _NOTES_SHOWN)
     if not path or not (rows or notes):
         raise NotFound(f"No project is at {clip(path, 200)!r}. The Projects page lists them.")
-    counts = reader.messages_by_day(workspace.store, [row.pk for row in rows])
+    counts = web_queries.messages_by_day(workspace.store, [row.pk for row in rows])
     activity = chart(counts, datetime.now().astimezone().date())
     day = _date(given.text("day"))
     chosen = next((bar for bar in activity.bars if day and bar.first <= day <= bar.last), None)

@@ -2,11 +2,11 @@
 
 from starlette.responses import Response
 
-from backtrail.catalog.describe import describe
+from backtrail.core.live.signals import live_signals
+from backtrail.core.sessions.describe import describe
 from backtrail.errors import InputError
-from backtrail.live.signals import live_signals
+from backtrail.features.search.results import Hit
 from backtrail.model import Session
-from backtrail.search.results import Hit
 from backtrail.store.sessions import session_by_id
 from backtrail.web import queries
 from backtrail.web.calls import Call

@@ -3,12 +3,12 @@
 from msgspec import Struct
 from starlette.responses import Response
 
-from backtrail.catalog.describe import describe
-from backtrail.catalog.plan_steps import check_plan
-from backtrail.live.signals import live_signals
+from backtrail.core.live.signals import live_signals
+from backtrail.core.sessions.describe import describe
+from backtrail.core.sessions.plan_steps import check_plan
 from backtrail.model import Turn
-from backtrail.store import reader
 from backtrail.store import turns as stored
+from backtrail.store import web_queries
 from backtrail.store.database import Store
 from backtrail.store.sessions import children, work_items
 from backtrail.web.calls import Call
@@ -36,7 +36,7 @@ class Window(Struct):
 
 class Conversation:
     def __init__(self, store: Store, session: int, *, superseded: bool, focus: int | None = None) -> None:
-        outline = reader.outline(store, session)
+        outline = web_queries.outline(store, session)
         self.rewound = sum(is_superseded for _, is_superseded in outline)
         self.shows_superseded = superseded or (focus, True) in outline
         self.numbers = [

@@ -1,0 +1,289 @@
+"""Folds events into a session. Every rule about state lives here once, for all sources."""
+
+import ntpath
+import posixpath
+from pathlib import PureWindowsPath
+
+from msgspec import Struct, field
+
+from backtrail.base.paths import recorded_path
+from backtrail.base.scrub import Cleaner
+from backtrail.core.ingest.own_commands import is_recall_command
+from backtrail.model import Ending, Role, Todo, ToolKind, ToolStatus
+from backtrail.sources import events as ev
+from backtrail.sources.readers.values import digest
+from backtrail.store import outputs
+from backtrail.store.records import NewTurn, Outcome, OutputBlock, SessionFacts
+
+# Raise this when the same events would now give other rows: every source is then read again.
+VERSION = 2
+
+MAX_OUTPUT_CHARACTERS = 32_000
+MAX_TOOL_TEXT_CHARACTERS = 8_000
+MAX_MESSAGE_CHARACTERS = 2_000_000
+
+_BLOCK_CHARACTERS = 256_000
+_MOST_OPEN_CALLS = 256
+_KEEPS_OUTPUT = ("shell", "question", "subagent")
+
+
+class OpenCall(Struct, array_like=True):
+    key: int
+    kind: ToolKind
+    is_awaited: bool = True
+
+
+class Memory(Struct):
+    """What the reducer must remember between reads. `keys` lists the current turns in order."""
+
+    facts: SessionFacts = field(default_factory=SessionFacts)
+    keys: list[int] = field(default_factory=list)
+    merged_keys: set[int] = field(default_factory=set)
+    # Each prompt's position, with how the session stood before it.
+    prompts: dict[int, Ending] = field(default_factory=dict)
+    open_calls: dict[int, OpenCall] = field(default_factory=dict)
+    reply_message: int | None = None
+    reply: NewTurn | None = None
+    inherited_count: int = 0
+
+
+class Reducer:
+    def __init__(self, clean: Cleaner, memory: Memory | None = None) -> None:
+        self.memory = memory or Memory()
+        self.turns: dict[int, NewTurn] = {}
+        self.outcomes: list[Outcome] = []
+        self.retracted: list[int] = []
+        self._clean = clean
+        self._facts = self.memory.facts
+        self._known = set(self.memory.keys) | self.memory.merged_keys
+        self._blocks: list[OutputBlock] = []
+        self._outputs: dict[int, str] = {}
+        self._output_size = 0
+
+    def apply(self, event: ev.Event) -> None:
+        facts, clean = self._facts, self._clean
+        match event:
+            case ev.ToolCall():
+                self._call(event)
+            case ev.ToolResult():
+                self._result(event)
+            case ev.Reply():
+                self._reply(event)
+            case ev.Prompt():
+                self._prompt(event)
+            case ev.Command():
+                self._add("command", event.text, event.at, event.key)
+            case ev.Aside():
+                self._add("tool", event.text, event.at, event.key, tool=event.name)
+            case ev.TurnEnded():
+                self._end_turn(event)
+            case ev.Facts():
+                self._learn(event)
+            case ev.TodoList():
+                facts.todos = [Todo(clean(todo.text).strip(), todo.status) for todo in event.todos]
+            case ev.Title() if title := " ".join(clean(event.text).split())[:500]:
+                setattr(facts, "user_title" if event.by_user else "agent_title", title)
+            case ev.Plan() if event.text.strip():
+                if facts.plan is None:
+                    facts.plan_position = len(self.memory.keys)
+                facts.plan = _cap(clean(event.text), MAX_MESSAGE_CHARACTERS)
+            case ev.Inherited():
+                self.memory.inherited_count = len(self.memory.keys)
+            case ev.Retraction():
+                self._retract(event)
+            case ev.Title() | ev.Plan() | ev.Continued():
+                pass
+            case _:
+                raise TypeError(f"a source must yield events, not {type(event).__name__}")
+
+    def finish(self) -> list[OutputBlock]:
+        """Settle the state for this batch, and return its output."""
+        awaited = (call.key for call in self.memory.open_calls.values() if call.is_awaited)
+        self._facts.pending_key = next(awaited, None)
+        self._close_block()
+        return self._blocks
+
+    def _learn(self, event: ev.Facts) -> None:
+        facts = self._facts
+        if event.cwd and not facts.cwd:
+            facts.cwd = self._clean.path(event.cwd)
+        for name in ("branch", "host", "parent_id", "forked_from"):
+            if value := getattr(event, name):
+                setattr(facts, name, self._clean.path(value))
+        facts.kind = event.kind or ("subagent" if event.parent_id and facts.kind == "main" else facts.kind)
+        facts.archived = facts.archived if event.archived is None else event.archived
+        facts.metadata |= self._clean.deep(event.metadata)
+        if event.created_at:
+            facts.created_at = min(event.created_at, facts.created_at or event.created_at)
+        self._note_activity(event.updated_at)
+
+    def _note_activity(self, at: float | None) -> None:
+        if at:
+            facts = self._facts
+            facts.created_at = min(at, facts.created_at or at)
+            facts.updated_at = max(at, facts.updated_at or at)
+
+    def _add(
+        self,
+        role: Role,
+        raw: str,
+        at: float | None,
+        native_key: str | None,
+        *,
+        tool: str | None = None,
+        kind: ToolKind | None = None,
+    ) -> NewTurn | None:
+        """Append a turn, unless it is empty or a repeat."""
+        if native_key:
+            key = digest(f"{role}\0{native_key}")
+            if key in self._known:
+                return None
+        else:
+            key = digest(f"{role}\0{at}\0{raw}")
+            while key in self._known:
+                key = digest(f"{key}\0{len(self.memory.keys)}")
+        text = _cap(self._clean(raw).strip(), MAX_TOOL_TEXT_CHARACTERS if kind else MAX_MESSAGE_CHARACTERS)
+        if not text and not kind:
+            return None
+        turn = NewTurn(key, len(self.memory.keys), role, text, at, tool and self._clean(tool)[:200], kind)
+        self._known.add(key)
+        self.memory.keys.append(key)
+        self.turns[key] = turn
+        # Renaming a session or asking for its recap is not work on it.
+        if role in ("user", "assistant") or kind or tool == "task" or not self._facts.updated_at:
+            self._note_activity(at)
+        return turn
+
+    def _set_ending(self, ending: Ending, detail: str | None = None) -> None:
+        self._facts.ending, self._facts.ending_detail = ending, detail
+
+    def _stop_awaiting(self) -> None:
+        for call in self.memory.open_calls.values():
+            call.is_awaited = False
+
+    def _prompt(self, event: ev.Prompt) -> None:
+        # A subagent's instructions come from another agent, not from a person.
+        is_typed = self._facts.kind not in ("subagent", "review")
+        turn = self._add(
+            "user" if is_typed else "tool", event.text, event.at, event.key, tool=None if is_typed else "task"
+        )
+        if turn is None:
+            return
+        self.memory.prompts[turn.position] = self._facts.ending
+        self.memory.reply_message = self.memory.reply = None
+        if not event.queued:
+            self._stop_awaiting()
+        self._set_ending("open" if event.queued else "unanswered")
+
+    def _reply(self, event: ev.Reply) -> None:
+        memory = self.memory
+        message = digest(event.message_id) if event.message_id else None
+        if message is not None and message == memory.reply_message and memory.reply:
+            key = digest(f"assistant\0{event.key or event.text}")
+            if key in self._known:
+                return
+            self._known.add(key)
+            memory.merged_keys.add(key)
+            if (more := self._clean(event.text).strip()) and more != memory.reply.text:
+                memory.reply.text = _cap(f"{memory.reply.text}\n\n{more}", MAX_MESSAGE_CHARACTERS)
+                self.turns[memory.reply.key] = memory.reply
+            self._note_activity(event.at)
+        elif turn := self._add("assistant", event.text, event.at, event.key):
+            memory.reply_message, memory.reply = message, turn if message is not None else None
+        else:
+            return
+        self._set_ending("finished" if event.final else "open")
+
+    def _call(self, event: ev.ToolCall) -> None:
+        is_recall = "backtrail" in event.name or (event.kind == "shell" and is_recall_command(event.text))
+        kind: ToolKind = "recall" if is_recall else event.kind
+        turn = self._add("tool", event.text, event.at, event.call_id or None, tool=event.name, kind=kind)
+        if turn is None:
+            return
+        turn.paths = self._absolute(event.paths)
+        calls = self.memory.open_calls
+        calls[digest(event.call_id)] = OpenCall(turn.key, kind)
+        if len(calls) > _MOST_OPEN_CALLS:
+            del calls[next(iter(calls))]
+        self._set_ending("open")
+
+    def _result(self, event: ev.ToolResult) -> None:
+        calls, call_id = self.memory.open_calls, digest(event.call_id)
+        if (call := calls.get(call_id)) is None:
+            return
+        call.is_awaited = False
+        if event.ok is not None:
+            del calls[call_id]
+        self._note_activity(event.at)
+        status: ToolStatus | None = None if event.ok is None else "ok" if event.ok else "failed"
+        paths = self._absolute(event.paths)
+        if turn := self.turns.get(call.key):
+            turn.status, turn.paths = status, paths or turn.paths
+        else:
+            self.outcomes.append(Outcome(call.key, status, paths))
+        if event.output and (call.kind in _KEEPS_OUTPUT or (status == "failed" and call.kind != "recall")):
+            self._keep_output(call.key, event.output)
+
+    def _end_turn(self, event: ev.TurnEnded) -> None:
+        self._stop_awaiting()
+        if event.outcome == "finished":
+            # Clients also close a turn that was stopped or failed.
+            if self._facts.ending in ("open", "unanswered"):
+                self._set_ending("finished")
+            return
+        if event.detail:
+            self._add("tool", event.detail, event.at, event.key, tool="error")
+        self._note_activity(event.at)
+        self._set_ending(event.outcome, self._clean(event.detail)[:500] if event.detail else None)
+
+    def _retract(self, event: ev.Retraction) -> None:
+        memory = self.memory
+        keys = (
+            [digest(f"{role}\0{event.key}") for role in ("user", "assistant", "command", "tool")]
+            if event.key
+            else []
+        )
+        starts = [memory.keys.index(key) for key in keys if key in memory.keys]
+        if event.prompts > 0:
+            starts += list(memory.prompts)[-event.prompts :]
+        if not starts:
+            return
+        start = min(starts)
+        for key in memory.keys[start:]:
+            self._known.discard(key)
+            if key in self.turns:
+                self.turns[key].superseded = True
+            else:
+                self.retracted.append(key)
+        del memory.keys[start:]
+        self._set_ending(memory.prompts.get(start, "finished"))
+        memory.prompts = {position: ending for position, ending in memory.prompts.items() if position < start}
+        memory.inherited_count = min(memory.inherited_count, start)
+        memory.reply_message = memory.reply = None
+        self._stop_awaiting()
+
+    def _absolute(self, paths: tuple[str, ...]) -> tuple[str, ...]:
+        if not paths:
+            return ()
+        cwd = self._facts.cwd or ""
+        flavour = ntpath if isinstance(recorded_path(cwd or paths[0]), PureWindowsPath) else posixpath
+        return tuple(self._clean.path(flavour.normpath(flavour.join(cwd, path))) for path in paths if path)
+
+    def _keep_output(self, key: int, raw: str) -> None:
+        self._outputs[key] = text = _cap(self._clean(raw), MAX_OUTPUT_CHARACTERS)
+        self._output_size += len(text)
+        if self._output_size >= _BLOCK_CHARACTERS:
+            self._close_block()
+
+    def _close_block(self) -> None:
+        if self._outputs:
+            self._blocks.append(outputs.pack(self._outputs))
+        self._outputs, self._output_size = {}, 0
+
+
+def _cap(text: str, limit: int) -> str:
+    """Keep both ends: a log's verdict is at its end."""
+    if len(text) <= limit:
+        return text
+    head, tail = limit * 3 // 4, limit // 4
+    return f"{text[:head]}\n[… {len(text) - head - tail} characters left out …]\n{text[-tail:]}"

@@ -1,0 +1,107 @@
+"""Following the status cheaply: a look at the signals and a few files, and a refresh only after a change."""
+
+import time
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from backtrail.core.live.notices import Notice, NoticeTracker
+from backtrail.core.live.signals import Identity, Survey, settle, survey
+from backtrail.core.live.status import describe_status, read_running
+from backtrail.core.sessions.describe import describe
+from backtrail.core.workspace import Workspace
+from backtrail.model import Status
+from backtrail.sources.base import LiveSignal
+from backtrail.sources.readers.files import fingerprint
+from backtrail.store import running, sessions
+
+POLL_SECONDS = 0.8
+
+# Claude Code writes the call that it asks about a moment after its status.
+_FLUSH_SECONDS = 0.15
+# What no watched file gives away, such as a new title, is picked up this often.
+_SWEEP_SECONDS = 30
+# Looking for a silent agent's new session may take this share of the time.
+_SEARCH_SHARE = 0.004
+
+
+class Change(Struct):
+    status: Status
+    notices: list[Notice]
+
+
+class Watcher:
+    """Call `poll` every `POLL_SECONDS`, from the thread that owns the workspace."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.status: Status | None = None
+        self._workspace, self._tracker = workspace, NoticeTracker()
+        self._seen: Survey | None = None
+        self._signals: Mapping[Identity, LiveSignal] = {}
+        self._files: dict[str, str] = {}
+        self._listing: list[str] = []
+        self._store_version = 0
+        self._is_settling = False
+        self._next_sweep = self._next_search = 0.0
+
+    def poll(self) -> Change | None:
+        """None if all is as it was. The first call always gives the status."""
+        workspace = self._workspace
+        seen = survey(workspace)
+        files = {path: fingerprint(path) for path in self._files}
+        has_changed = self._finds_new_files(seen) or seen != self._seen or files != self._files
+        # An agent writes its status and its transcript at slightly different times, so look twice.
+        must_read = has_changed or self._is_settling or time.monotonic() >= self._next_sweep
+        if must_read:
+            if self._seen and seen != self._seen:
+                time.sleep(_FLUSH_SECONDS)
+            read_running(workspace, seen, also=self._signals.keys(), wait=0)
+            self._seen, self._files = seen, files
+            self._is_settling = has_changed or not workspace.complete
+            self._next_sweep = time.monotonic() + _SWEEP_SECONDS
+        signals, store_version = settle(workspace, seen), running.outside_changes(workspace.store)
+        if not must_read and (signals, store_version) == (self._signals, self._store_version):
+            return None
+        self._store_version = store_version
+        return self._describe(signals)
+
+    def _describe(self, signals: Mapping[Identity, LiveSignal]) -> Change | None:
+        workspace, before = self._workspace, self.status
+        status = describe_status(workspace, signals)
+        gone = [
+            row
+            for session in (before.sessions if before else ())
+            if (session.source, session.id) not in signals
+            and (row := sessions.session_by_id(workspace.store, session.source, session.id))
+        ]
+        notices = self._tracker.update([*status.sessions, *describe(workspace, gone, {})])
+        self.status, self._signals = status, signals
+        # A file that is new here has no fingerprint yet, which makes the next poll read once more.
+        self._files = {path: self._files.get(path, "") for path in self._transcripts()}
+        return Change(status, notices) if notices or status != before else None
+
+    def _transcripts(self) -> list[str]:
+        store = self._workspace.store
+        rows = [row for identity in self._signals if (row := sessions.session_by_id(store, *identity))]
+        rows += [
+            child for row in rows for child in sessions.children(store, row) if child.ending != "finished"
+        ]
+        paths = [row.source_path for row in rows if row.source_path]
+        return paths + [f"{path}-wal" for path in paths if not path.endswith(".jsonl")]
+
+    def _finds_new_files(self, seen: Survey) -> bool:
+        """A silent agent's process can start a session, or go back to an old one, at any time."""
+        if not seen.programs or time.monotonic() < self._next_search:
+            return False
+        from backtrail.core.ingest.scan import scan_sources
+
+        started = time.thread_time()
+        sources = [
+            each
+            for each in self._workspace.sources.enabled
+            if each.name in seen.programs and not each.root.host
+        ]
+        found = scan_sources(sources, self._workspace.warn).found.values()
+        before, self._listing = self._listing, [item.ref.fingerprint for item in found]
+        self._next_search = time.monotonic() + (time.thread_time() - started) / _SEARCH_SHARE
+        return before != self._listing

@@ -1,0 +1,73 @@
+"""The Jinja environment. Everything is escaped unless a filter here made it safe."""
+
+import re
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup, escape
+
+from backtrail.base import clock
+from backtrail.base.paths import recorded_path, shorten_home
+from backtrail.base.text.prose import clip, count
+from backtrail.core.pages.links import session_url, url
+
+STATIC = Path(__file__).with_name("static")
+
+_CODE_SPAN = re.compile(r"`([^`\n]+)`")
+
+
+def render_file(template: str, *, home: Path | None = None, **values: Any) -> str:
+    """A page that extends `file.html`: it carries its own style and script, and can fetch nothing."""
+    return environment().get_template(template).render(home=home, **values)
+
+
+@cache
+def environment() -> Environment:
+    made = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    made.filters |= {
+        "age": clock.age,
+        "elapsed": clock.elapsed,
+        "clip": clip,
+        "counted": count,
+        "code_spans": _code_spans,
+        "markdown": _markdown,
+        "short_path": _short_path,
+        "basename": lambda path: recorded_path(path).name,
+        "csp_hash": lambda text: Markup(f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"),
+    }
+    # The web app sets `in_app`, which turns names into links and adds the buttons that need a server.
+    made.globals |= {"asset": _asset, "in_app": False, "url": url, "session_url": session_url}
+    return made
+
+
+@cache
+def _asset(name: str) -> Markup:
+    return Markup((STATIC / name).read_text(encoding="utf-8"))
+
+
+def _code_spans(text: str) -> Markup:
+    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", str(escape(text))))
+
+
+def _markdown(text: str, colours: bool = False) -> Markup:
+    from backtrail.core.pages.markdown import render_markdown
+
+    return render_markdown(text, colours=colours)
+
+
+@pass_context
+def _short_path(context: Context, path: str) -> str:
+    home = context.get("home")
+    return shorten_home(path, home) if home else path

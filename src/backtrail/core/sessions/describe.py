@@ -1,0 +1,208 @@
+"""Stored rows, with what is running now, as public sessions."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+
+from msgspec import json, structs
+
+from backtrail.base.clock import to_datetime
+from backtrail.core.sessions.plan_steps import check_plan
+from backtrail.core.workspace import Workspace
+from backtrail.errors import NotFound, SourceError
+from backtrail.model import Live, Session, SessionDetail, Turn
+from backtrail.sources.base import LiveSignal
+from backtrail.store import sessions, turns
+from backtrail.store.sessions import SessionRow
+
+Signals = Mapping[tuple[str, str], LiveSignal]
+
+_SHORTEST_ID = 8
+_UNTITLED = "Untitled session"
+_SETBACKS = {"limit": "usage limit", "error": "error"}
+
+
+def describe(workspace: Workspace, rows: Sequence[SessionRow], signals: Signals) -> list[Session]:
+    subagents = sessions.subagent_ids(workspace.store)
+    return [
+        _describe(workspace, row, signals.get((row.source, row.id)), subagents.get((row.source, row.id), []))
+        for row in rows
+    ]
+
+
+def describe_fully(
+    workspace: Workspace,
+    row: SessionRow,
+    signals: Signals,
+    *,
+    superseded: bool = False,
+    with_output: bool = False,
+) -> SessionDetail:
+    store = workspace.store
+    items = sessions.work_items(store, row.pk)
+    return SessionDetail(
+        **structs.asdict(describe(workspace, [row], signals)[0]),
+        turns=turns.load_turns(store, row.pk, superseded=superseded, with_output=with_output),
+        todos=items.todos,
+        plan=items.plan,
+        plan_steps=check_plan(workspace, row, items),
+        files_edited=turns.files_edited(store, row.pk),
+    )
+
+
+def describe_from_turn(
+    workspace: Workspace,
+    row: SessionRow,
+    signals: Signals,
+    first: int | None,
+    *,
+    tools: bool,
+    superseded: bool,
+) -> SessionDetail:
+    """The turn numbered `first` is given with its output, even if it was superseded."""
+    detail = describe_fully(workspace, row, signals, superseded=True, with_output=tools or bool(first))
+    numbers = [turn.number for turn in detail.turns]
+    if first and first not in numbers:
+        raise NotFound(
+            f"Session {detail.short_id} has no turn {first}. Its last is {max(numbers, default=0)}."
+        )
+    detail.turns = [
+        turn if tools or turn.number == first else structs.replace(turn, output=None)
+        for turn in detail.turns[numbers.index(first) if first else 0 :]
+        if superseded or not turn.superseded or turn.number == first
+    ]
+    return detail
+
+
+def describe_unstored(workspace: Workspace, source: str, signal: LiveSignal) -> Session:
+    """A running session that has written no message yet."""
+    cwd = workspace.clean.path(signal.cwd) if signal.cwd else None
+    session_id = workspace.clean.path(signal.id)
+    return Session(
+        id=session_id,
+        short_id=short_id(workspace, session_id),
+        source=source,
+        agent=workspace.sources.label(source),
+        title=workspace.clean(signal.name or "New session"),
+        cwd=cwd,
+        project=sessions.project_name(cwd) if cwd else None,
+        project_path=cwd,
+        updated_at=to_datetime(signal.since),
+        live=_live(workspace, None, signal),
+    )
+
+
+def resume_argv(workspace: Workspace, session: Session) -> list[str] | None:
+    """The command to run in the session's `cwd`, on its host, if its agent has one."""
+    source = workspace.sources.owner(session.source, session.source_path, session.host)
+    try:
+        return source.resume_argv(session) if source else None
+    except Exception as error:  # a fault in one source must not cost the listing
+        workspace.warn(
+            f"{session.source}: making a resume command failed with {type(error).__name__}: {error}"
+        )
+        return None
+
+
+def shell_command(argv: Sequence[str], cwd: str | None, host: str | None = None) -> str:
+    """One line that is safe to paste into a POSIX shell."""
+    line = f"cd {shlex.quote(cwd)} && {shlex.join(argv)}" if cwd else shlex.join(argv)
+    return shlex.join(["ssh", "-t", "--", host, line]) if host else line
+
+
+def _describe(
+    workspace: Workspace, row: SessionRow, signal: LiveSignal | None, subagent_ids: list[str]
+) -> Session:
+    signal = None if row.host else signal
+    live = _live(workspace, row, signal) if signal else None
+    session = Session(
+        id=row.id,
+        short_id=short_id(workspace, row.id),
+        source=row.source,
+        agent=workspace.sources.label(row.source),
+        host=row.host,
+        title=workspace.clean(signal.name)
+        if signal and signal.name and row.title == _UNTITLED
+        else row.title,
+        native_title=row.user_title or row.agent_title,
+        cwd=row.cwd,
+        project=row.project,
+        project_path=row.project_path,
+        worktree=row.worktree,
+        branch=row.branch,
+        source_path=row.source_path,
+        created_at=to_datetime(row.created_at),
+        updated_at=to_datetime(row.updated_at),
+        message_count=row.message_count,
+        stopped_mid_task=row.ending != "finished" and not (live and live.state in ("waiting", "working")),
+        ending=row.ending,
+        kind=row.kind,
+        archived=bool(row.archived),
+        parent_id=row.parent_id,
+        forked_from=row.forked_from,
+        subagent_ids=subagent_ids,
+        pinned=row.pinned_at is not None,
+        pin_note=row.note,
+        metadata=json.decode(row.metadata) | (workspace.clean.deep(signal.metadata) if signal else {}),
+        live=live,
+    )
+    if row.present and row.kind not in ("subagent", "review"):
+        if argv := resume_argv(workspace, session):
+            session.resumable, session.resume_command = True, shell_command(argv, row.cwd, row.host)
+        elif _opens_in_editor(workspace, session):
+            session.open_command = shlex.join(["backtrail", "open", session.short_id])
+    return session
+
+
+def _opens_in_editor(workspace: Workspace, session: Session) -> bool:
+    source = workspace.sources.owner(session.source, session.source_path, session.host)
+    try:
+        return bool(source and source.open_target(session))
+    except SourceError:  # a plugin's fault must not cost the listing; `open` reports it
+        return False
+
+
+def _live(workspace: Workspace, row: SessionRow | None, signal: LiveSignal) -> Live:
+    pending = _pending_call(workspace, row) if row and signal.state in ("waiting", "working") else None
+    reason, detail = workspace.clean.optional(signal.reason), workspace.clean.optional(signal.detail)
+    if pending and pending.kind == "plan" and signal.state == "waiting":
+        reason = "plan approval"
+    elif row and row.ending in _SETBACKS and signal.state in ("idle", "stale"):
+        reason, detail = _SETBACKS[row.ending], row.ending_detail
+    return Live(
+        state=signal.state,
+        reason=reason,
+        since=to_datetime(signal.since),
+        pid=signal.pid,
+        tool=pending.tool if pending else None,
+        certain=signal.certain,
+        detail=detail or (pending.text or None if pending else None),
+        detached=signal.detached,
+    )
+
+
+def _pending_call(workspace: Workspace, row: SessionRow) -> Turn | None:
+    """The unanswered call. While a subagent runs, the prompt on screen is that subagent's."""
+    own = turns.turn_by_key(workspace.store, row.pk, row.pending_key)
+    if own is None or own.kind == "subagent":
+        prompts = turns.last_turns(workspace.store, row.pk, "user")
+        since = prompts[0].at.timestamp() if prompts and prompts[0].at else 0
+        recent = [
+            child for child in sessions.children(workspace.store, row) if (child.updated_at or 0) >= since
+        ]
+        for child in recent:
+            if child.pending_key is not None:
+                return turns.turn_by_key(workspace.store, child.pk, child.pending_key)
+        for child in recent if own is None else ():
+            if child.ending in ("open", "unanswered"):
+                return Turn(
+                    number=0, role="tool", text=child.title, at=None, tool="subagent", kind="subagent"
+                )
+    return own
+
+
+def short_id(workspace: Workspace, session_id: str) -> str:
+    others = sessions.neighbouring_ids(workspace.store, session_id)
+    length = _SHORTEST_ID
+    while length < len(session_id) and any(other.startswith(session_id[:length]) for other in others):
+        length += 1
+    return session_id[: length + 1 if session_id[:length].endswith("-") else length]

@@ -1,0 +1,71 @@
+"""A brief from which another agent can carry on. It is made from the transcript alone, with no model."""
+
+from msgspec import Struct, field, structs
+
+from backtrail.core.live.lookup import look_up
+from backtrail.core.workspace import Workspace
+from backtrail.errors import BacktrailError, InputError
+from backtrail.features.resume.handoff.layout import BYTES_PER_TOKEN, lay_out
+from backtrail.features.resume.handoff.sections import Story
+from backtrail.features.resume.programs import make_launch
+from backtrail.features.resume.resume import launch_problems
+from backtrail.model import Launch, Session
+
+DEFAULT_BUDGET = 3000
+LEAST_BUDGET = 200
+# Linux takes at most 128 KB in one argument.
+MOST_STARTING_BUDGET = 30_000
+
+_TERSE_BELOW = 600
+
+
+class Handoff(Struct):
+    """`tokens` is an estimate on the high side. `launch` starts the next agent, if one was named."""
+
+    session: Session
+    brief: str
+    tokens: int
+    launch: Launch | None = None
+    problems: list[str] = field(default_factory=list)
+
+    def checked(self) -> Launch:
+        if self.problems or not self.launch:
+            raise BacktrailError(
+                " ".join([*self.problems, "Without --to, the brief is printed for you to paste."])
+            )
+        return self.launch
+
+
+def write_handoff(
+    workspace: Workspace, session_id: str, *, to: str | None = None, budget: int = DEFAULT_BUDGET
+) -> Handoff:
+    if budget < LEAST_BUDGET:
+        raise InputError(
+            f"A budget of {budget} tokens is too small for a brief. Give {LEAST_BUDGET} or more."
+        )
+    if to is not None:
+        workspace.sources.require(to, "--to")
+        budget = min(budget, MOST_STARTING_BUDGET)
+    row, session = look_up(workspace, session_id)
+    story, terse = Story(workspace, row, session), budget < _TERSE_BELOW
+    brief = lay_out(
+        story.opening(terse=terse), story.sections(), story.closing(terse=terse), budget * BYTES_PER_TOKEN
+    )
+    handoff = Handoff(session, brief, -(-len(brief.encode()) // BYTES_PER_TOKEN))
+    if to is None:
+        return handoff
+    launch = make_launch(_start_argv(workspace, to, brief), session.cwd, session.host)
+    return structs.replace(handoff, launch=launch, problems=launch_problems(workspace, launch))
+
+
+def _start_argv(workspace: Workspace, name: str, brief: str) -> list[str]:
+    def start(source_name: str) -> list[str] | None:
+        source = workspace.sources.owner(source_name, None)
+        return source.start_argv(brief) if source else None
+
+    if argv := start(name):
+        return argv
+    raise InputError(
+        f"{workspace.sources.label(name)} cannot be started with a prompt. Use --copy and paste the brief, "
+        f"or give --to one of: {', '.join(filter(start, workspace.sources.classes))}."
+    )

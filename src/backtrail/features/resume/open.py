@@ -1,0 +1,163 @@
+"""Going to where a session lives: its pane, its terminal tab or its editor."""
+
+import os
+import shlex
+import sys
+
+from msgspec import Struct
+
+from backtrail.base.processes import start_time
+from backtrail.base.processes.table import Process, clients, own_processes, read_process, working_folder
+from backtrail.base.scrub import repair
+from backtrail.core.live.lookup import look_up
+from backtrail.core.live.signals import live_signals
+from backtrail.core.live.status import describe_status
+from backtrail.core.workspace import Workspace
+from backtrail.errors import BacktrailError, InputError, NotFound
+from backtrail.features.resume.process_terminal import Seat, seat_of
+from backtrail.features.resume.programs import find_program, make_launch, start_detached
+from backtrail.features.resume.resume import plan_resume
+from backtrail.features.resume.terminals import focus_terminal
+from backtrail.features.resume.tmux import find_pane, show_pane
+from backtrail.model import Launch, Session, Status
+
+MAX_PROMPT_CHARACTERS = 8000
+
+
+class Opened(Struct):
+    """`via` names the route. With `attach`, nothing shows the session yet: run that in a terminal."""
+
+    session: Session
+    via: str
+    message: str
+    attach: Launch | None = None
+
+
+def longest_waiting(status: Status) -> Session | None:
+    return next((each for each in status.sessions if each.live and each.live.state == "waiting"), None)
+
+
+def open_session(
+    workspace: Workspace,
+    session_id: str,
+    *,
+    editor: bool = False,
+    prompt: str | None = None,
+    can_attach: bool = False,
+) -> Opened:
+    """`can_attach` says that the caller has a terminal, and would rather use it than take over another."""
+    if prompt and len(prompt) > MAX_PROMPT_CHARACTERS:
+        raise InputError(
+            f"The prompt is over {MAX_PROMPT_CHARACTERS} characters, too long for a link. Shorten it."
+        )
+    session = _find(workspace, session_id)
+    if session.live and not editor and not prompt:
+        if session.live.detached:
+            attach = plan_resume(workspace, session.full_id).checked()
+            return Opened(session, "background", "It runs in the background, with no terminal.", attach)
+        if seat := _seat(workspace, session):
+            return _open_terminal(workspace, session, seat, can_attach)
+    return _open_editor(workspace, session, prompt and repair(prompt))
+
+
+def _find(workspace: Workspace, typed: str) -> Session:
+    try:
+        return look_up(workspace, typed).session
+    except NotFound:
+        # A session that has no prompt yet is not stored.
+        running = describe_status(workspace, live_signals(workspace)).sessions
+        matches = [each for each in running if each.id.startswith(typed) or each.full_id.startswith(typed)]
+        if len(matches) != 1:
+            raise
+        return matches[0]
+
+
+def _seat(workspace: Workspace, session: Session) -> Seat | None:
+    """None for a session without a terminal, such as one in an editor's panel."""
+    if not session.live or not session.live.pid:
+        return None
+    source, holder = workspace.sources.classes[session.source], read_process(session.live.pid)
+    if not holder or not set(holder.argv[1:]) & set(source.service_commands):
+        seat = seat_of(session.live.pid)
+        return seat if seat.tty else None
+    # A shared server runs the turn, so look for the client that shows it.
+    candidates = [
+        each
+        for each in clients(own_processes(), source.programs, source.service_commands)
+        if _may_show(each, session)
+    ]
+    seats = (seat_of(each.pid) for each in sorted(candidates, key=lambda each: _unlikelihood(each, session)))
+    return next((seat for seat in seats if seat.tty), None)
+
+
+def _may_show(client: Process, session: Session) -> bool:
+    if session.id in client.argv or session.cwd in client.argv:
+        return True
+    return bool(session.cwd) and working_folder(client.pid) == os.path.realpath(session.cwd or "")
+
+
+def _unlikelihood(client: Process, session: Session) -> tuple[bool, bool, float]:
+    """Of several clients in a folder, the one that started last before the session began."""
+    lead = (session.created_at.timestamp() if session.created_at else 0) - (start_time(client.pid) or 0)
+    return session.id not in client.argv, lead < -1, abs(lead)
+
+
+def _open_terminal(workspace: Workspace, session: Session, seat: Seat, can_attach: bool) -> Opened:
+    env = workspace.env
+    if pane := find_pane(seat, env):
+        label = workspace.clean.path(pane.label)
+        if client := show_pane(pane, env, can_attach=can_attach):
+            focus_terminal(seat_of(client), env)
+            return Opened(session, "tmux", f"Went to tmux pane {label}.")
+        attach = make_launch(pane.argv("attach-session", "-t", pane.id), None)
+        return Opened(session, "tmux", f"It is in tmux pane {label}, which no terminal shows.", attach)
+    if terminal := focus_terminal(seat, env):
+        return Opened(session, terminal, f"Went to its {terminal} tab.")
+    advice = (
+        "Set `allow_remote_control` and `listen_on` in kitty.conf."
+        if seat.under("kitty")
+        else "Switch to it by hand, or run agents in tmux, kitty, WezTerm, iTerm2 or Terminal."
+    )
+    raise BacktrailError(
+        f"Session {session.short_id} runs on {seat.tty} (pid {next(iter(seat.lineage))}), "
+        f"in a terminal that backtrail cannot raise. {advice}"
+    )
+
+
+def _open_editor(workspace: Workspace, session: Session, prompt: str | None) -> Opened:
+    source = workspace.sources.owner(session.source, session.source_path, session.host)
+    target = source.open_target(session, prompt) if source else None
+    instead = (
+        f"`backtrail resume {session.short_id}` continues it in this terminal."
+        if session.resumable
+        else f"`backtrail show {session.short_id}` prints it."
+    )
+    if not target:
+        where = (
+            f"is on {session.host}"
+            if session.host
+            else "has no terminal"
+            if session.live
+            else "is not running"
+        )
+        raise BacktrailError(f"Session {session.short_id} {where}, and no editor can show it. {instead}")
+    if isinstance(target, str):
+        argv = [_link_opener(workspace), target]
+        message = f"Opened {target}"
+    else:
+        argv = target
+        place = session.cwd or "its workspace"
+        message = f"Opened {session.agent} on {place}. The chat is called “{session.title}”."
+    if not find_program(argv[0], workspace.env):
+        raise BacktrailError(
+            f"The program `{argv[0]}` is not on PATH, so this cannot run: {shlex.join(argv)}. {instead}"
+        )
+    if not start_detached(argv, workspace.env):
+        raise BacktrailError(f"{shlex.join(argv)} failed. Check that the editor is installed. {instead}")
+    return Opened(session, "editor", message)
+
+
+def _link_opener(workspace: Workspace) -> str:
+    if sys.platform == "darwin":
+        return "open"
+    return "wslview" if find_program("wslview", workspace.env) else "xdg-open"

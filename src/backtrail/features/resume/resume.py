@@ -1,0 +1,97 @@
+"""What it takes to continue a session in its own agent, and what stands in the way."""
+
+import os
+
+from msgspec import Struct
+
+from backtrail.core.live.lookup import look_up
+from backtrail.core.sessions.describe import resume_argv
+from backtrail.core.workspace import Workspace
+from backtrail.errors import BacktrailError
+from backtrail.features.resume.programs import make_launch, missing_program
+from backtrail.model import Launch, Session
+
+
+class CannotResume(BacktrailError):
+    """The message names what is missing and offers a handoff."""
+
+
+class ResumePlan(Struct):
+    """`problems` would stop the launch here and now. `running` says why to ask before it.
+
+    With `opens_editor`, the launch only opens the folder: the user picks the chat by its title.
+    """
+
+    session: Session
+    launch: Launch
+    problems: list[str]
+    running: str | None = None
+    opens_editor: bool = False
+
+    @property
+    def warnings(self) -> list[str]:
+        """For a command that is only shown: it may be meant for another shell, where these do not hold."""
+        hindrances = [*self.problems, handoff_offer(self.session)] if self.problems else []
+        return hindrances + ([self.running] if self.running else [])
+
+    def checked(self) -> Launch:
+        if self.problems:
+            raise CannotResume(" ".join([*self.problems, handoff_offer(self.session)]))
+        return self.launch
+
+
+def plan_resume(workspace: Workspace, session_id: str) -> ResumePlan:
+    """Raises `CannotResume` where there is no command to give."""
+    row, session = look_up(workspace, session_id)
+    if session.kind in ("subagent", "review"):
+        parent = (
+            f"Resume its parent with `backtrail resume {session.parent_id}`. " if session.parent_id else ""
+        )
+        raise CannotResume(
+            f"{session.short_id} is a {session.kind} of another session. {parent}{handoff_offer(session)}"
+        )
+    if not row.present:
+        raise CannotResume(
+            f"The transcript {session.source_path} is gone, so {session.agent} cannot resume this session. "
+            f"{handoff_offer(session)}"
+        )
+    source = workspace.sources.owner(session.source, session.source_path, session.host)
+    if source and (argv := resume_argv(workspace, session)):
+        launch = make_launch(argv, session.cwd, session.host)
+        return ResumePlan(session, launch, launch_problems(workspace, launch), _why_ask(session))
+    if source and isinstance(editor := source.open_target(session), list):
+        launch = make_launch(editor, None)
+        problems = launch_problems(workspace, launch) + (
+            [] if session.host else _folder_problems(session.cwd)
+        )
+        return ResumePlan(session, launch, problems, opens_editor=True)
+    raise CannotResume(f"{session.agent} has no command that resumes this session. {handoff_offer(session)}")
+
+
+def handoff_offer(session: Session) -> str:
+    return f"`backtrail handoff {session.short_id}` writes a brief to carry on from in a new session."
+
+
+def launch_problems(workspace: Workspace, launch: Launch) -> list[str]:
+    program = missing_program(launch.argv, workspace.env)
+    missing = (
+        [f"The program `{program}` is not on PATH. Install it, or add its folder to PATH."] if program else []
+    )
+    return _folder_problems(launch.cwd) + missing
+
+
+def _folder_problems(folder: str | None) -> list[str]:
+    if not folder or os.path.isdir(folder):
+        return []
+    return [
+        f"The directory {folder}, where the session was started, no longer exists. Restore it if you can."
+    ]
+
+
+def _why_ask(session: Session) -> str | None:
+    live = session.live
+    if not live or live.detached:
+        return None
+    facts = f"{live.state}, pid {live.pid}" if live.pid else live.state
+    verb = "is" if live.certain or live.state == "waiting" else "seems to be"
+    return f"This session {verb} still running ({facts}). `backtrail open {session.short_id}` goes to it."

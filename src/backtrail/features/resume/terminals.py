@@ -1,0 +1,90 @@
+"""Raising the tab of kitty, WezTerm, iTerm2 or Terminal that a process runs in."""
+
+from collections.abc import Callable, Mapping
+
+from backtrail.features.resume.process_terminal import Seat, sockets_of
+from backtrail.features.resume.programs import output_of
+from backtrail.sources.readers.records import decode_embedded
+from backtrail.sources.readers.values import mappings
+
+_ITERM_SCRIPT = """on run argv
+tell application id "com.googlecode.iterm2"
+repeat with w in windows
+repeat with t in tabs of w
+repeat with s in sessions of t
+if tty of s is item 1 of argv then
+select w
+select t
+select s
+activate
+return "found"
+end if
+end repeat
+end repeat
+end repeat
+end tell
+end run"""
+
+_TERMINAL_SCRIPT = """on run argv
+tell application "Terminal"
+repeat with w in windows
+repeat with t in tabs of w
+if tty of t is item 1 of argv then
+set selected of t to true
+set index of w to 1
+activate
+return "found"
+end if
+end repeat
+end repeat
+end tell
+end run"""
+
+
+def focus_terminal(seat: Seat, env: Mapping[str, str]) -> str | None:
+    """The terminal's name if its tab was raised."""
+    for label, prefixes, focus in _TERMINALS:
+        if (pid := seat.under(*prefixes)) and focus(pid, seat, env):
+            return label
+    return None
+
+
+def _kitty(pid: int, seat: Seat, env: Mapping[str, str]) -> bool:
+    # Without a socket, kitty listens only to the programs in its own windows.
+    routes = [["--to", f"unix:{socket}"] for socket in sockets_of(pid)]
+    for route in routes + ([[]] if env.get("KITTY_PID") == str(pid) else []):
+        for frame in mappings(decode_embedded(output_of(["kitty", "@", *route, "ls"], env))):
+            for window in (
+                each for tab in mappings(frame.get("tabs")) for each in mappings(tab.get("windows"))
+            ):
+                if window.get("pid") in seat.lineage:
+                    command = ["kitty", "@", *route, "focus-window", "--match", f"id:{window.get('id')}"]
+                    return output_of(command, env) is not None
+    return False
+
+
+def _wezterm(pid: int, seat: Seat, env: Mapping[str, str]) -> bool:
+    control = ["wezterm", "cli", "--no-auto-start"]
+    for route in [{**env, "WEZTERM_UNIX_SOCKET": socket} for socket in sockets_of(pid)] or [dict(env)]:
+        for pane in mappings(decode_embedded(output_of([*control, "list", "--format", "json"], route))):
+            if seat.tty and pane.get("tty_name") == seat.tty:
+                return (
+                    output_of([*control, "activate-pane", "--pane-id", str(pane.get("pane_id"))], route)
+                    is not None
+                )
+    return False
+
+
+def _by_script(script: str) -> Callable[[int, Seat, Mapping[str, str]], bool]:
+    def focus(_pid: int, seat: Seat, env: Mapping[str, str]) -> bool:
+        return bool(seat.tty and "found" in (output_of(["osascript", "-e", script, seat.tty], env) or ""))
+
+    return focus
+
+
+_TERMINALS = (
+    ("kitty", ("kitty",), _kitty),
+    ("WezTerm", ("wezterm",), _wezterm),
+    ("iTerm2", ("iterm",), _by_script(_ITERM_SCRIPT)),
+    ("Terminal", ("terminal",), _by_script(_TERMINAL_SCRIPT)),
+)

@@ -1,0 +1,48 @@
+"""Going to a process's tmux pane."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from backtrail.features.resume.process_terminal import Seat, sockets_of
+from backtrail.features.resume.programs import output_of
+
+
+class Pane(NamedTuple):
+    socket: str
+    id: str
+    session_id: str
+    label: str
+
+    def argv(self, *arguments: str) -> list[str]:
+        return ["tmux", "-S", self.socket, *arguments]
+
+
+def find_pane(seat: Seat, env: Mapping[str, str]) -> Pane | None:
+    """Only the server above the process is asked, whichever socket it was given."""
+    server = seat.under("tmux")
+    layout = "#{pane_pid} #{pane_id} #{session_id} #{session_name}:#{window_index}.#{pane_index}"
+    for socket in sockets_of(server) if server else ():
+        for line in (
+            output_of(["tmux", "-u", "-S", socket, "list-panes", "-a", "-F", layout], env) or ""
+        ).split("\n"):
+            match line.split(" ", 3):
+                case [pid, pane_id, session_id, label] if pid.isdigit() and int(pid) in seat.lineage:
+                    return Pane(socket, pane_id, session_id, label)
+    return None
+
+
+def show_pane(pane: Pane, env: Mapping[str, str], *, can_attach: bool) -> int | None:
+    """Select the pane, and return the pid of the client that now shows it, if any does."""
+    output_of(pane.argv("select-window", "-t", pane.id, ";", "select-pane", "-t", pane.id), env)
+    listing = output_of(
+        pane.argv("list-clients", "-F", "#{client_activity} #{client_pid} #{session_id} #{client_name}"), env
+    )
+    newest_first = sorted((line.split(" ", 3) for line in (listing or "").splitlines()), reverse=True)
+    clients = [(int(pid), session_id, name) for _, pid, session_id, name in newest_first]
+    is_inside = env.get("TMUX", "").rsplit(",", 2)[0] == pane.socket
+    # From inside, the client used last is the user's own. From outside, leave other sessions' clients be.
+    showing = [] if is_inside else [client for client in clients if client[1] == pane.session_id]
+    for pid, _, name in (showing or (clients if is_inside or not can_attach else []))[:1]:
+        if output_of(pane.argv("switch-client", "-c", name, "-t", pane.id), env) is not None:
+            return pid
+    return None

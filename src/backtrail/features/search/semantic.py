@@ -1,0 +1,119 @@
+"""Scoring by meaning, with whatever vectors there are. Without any, neither numpy nor a model is loaded."""
+
+import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from backtrail.base.text.terms import words
+from backtrail.core.workspace import Workspace
+from backtrail.features.search.embedding.base import EmbeddingUnavailable
+from backtrail.features.search.embedding.choose import choose_embedder, missing_model, needs_download
+from backtrail.features.search.ranking import Similar
+from backtrail.features.search.scope import Scope
+from backtrail.features.search.vectors import model_key, name_in
+from backtrail.store import search_vectors as stored
+from backtrail.store.search_schema import NOTES, reading
+from backtrail.store.search_vectors import StoredModel
+
+if TYPE_CHECKING:
+    from backtrail.features.search.embedding.base import Vectors
+    from backtrail.features.search.embedding.calibration import Calibration
+    from backtrail.features.search.vector_cache import Matrix
+
+# What a hit needs when it shares no word with the query. There are far fewer notes to match by chance.
+_LEAST_COSINE = 0.28
+_LEAST_NOTE_COSINE = 0.2
+_LEAST_SHARE_OF_BEST = 0.75
+_NOISE_COSINE = 0.5
+
+
+def warm_up(workspace: Workspace) -> bool:
+    """Load the model and the vectors for every thread of this process. False if it has to use keywords."""
+    with reading(workspace.store) as has_index, suppress(EmbeddingUnavailable):
+        if has_index:
+            _embed_query(workspace, "ready")
+            return True
+    return False
+
+
+def start_loading_model(workspace: Workspace) -> None:
+    """If a search is going to need it, load it on another core while this thread refreshes."""
+
+    def load() -> None:
+        with suppress(EmbeddingUnavailable):  # the search meets the same fault, and reports it
+            choose_embedder(workspace)
+
+    with reading(workspace.store) as has_index, suppress(EmbeddingUnavailable):
+        if has_index:
+            _stored_model(workspace)
+            threading.Thread(target=load).start()
+
+
+def find_similar(scope: Scope, text: str) -> dict[int, Similar]:
+    """Each owner's nearest chunk. Call it inside `reading`. Raises `EmbeddingUnavailable`."""
+    query, matrix, calibration = _embed_query(scope.workspace, text)
+    floor = calibration.floor
+    nearest = _nearest(scope, matrix, query, floor)
+    best = max((cosine for _, _, cosine in nearest), default=0)
+    # Keyboard noise is near every hash and id in a history, but nearer still to other noise.
+    is_noise = (float(calibration.noise @ query) - floor) / (1 - floor) > min(_NOISE_COSINE, best)
+    is_noise = is_noise or not any(word.isalpha() for word in words(text))
+    least = max(_LEAST_COSINE, _LEAST_SHARE_OF_BEST * best)
+    return {
+        owner: Similar(
+            chunk, cosine, not is_noise and cosine >= (_LEAST_NOTE_COSINE if owner > NOTES else least)
+        )
+        for owner, chunk, cosine in nearest
+    }
+
+
+def _stored_model(workspace: Workspace) -> StoredModel:
+    name, model = workspace.settings.embed_model, stored.stored_model(workspace.store)
+    if needs_download(workspace):
+        raise missing_model(workspace)
+    if model and name_in(model.name) != name:
+        raise _made_by_another(model)
+    if not model or not stored.last_serial(workspace.store):
+        raise EmbeddingUnavailable(
+            "There are no vectors yet. Run `backtrail index` to search by meaning too."
+        )
+    return model
+
+
+def _embed_query(workspace: Workspace, text: str) -> tuple["Vectors", "Matrix", "Calibration"]:
+    """Its vector, and what to compare that with."""
+    model = _stored_model(workspace)
+    from backtrail.features.search.embedding.calibration import Calibration
+    from backtrail.features.search.vector_cache import load_matrix
+
+    calibration = Calibration(model.probes)
+    matrix = load_matrix(workspace.store, model, calibration.dimensions)
+    embedder = choose_embedder(workspace)
+    if model.name != model_key(workspace.settings.embed_model, embedder):
+        raise _made_by_another(model)
+    if len(query := embedder.embed_query(text)) != calibration.dimensions:
+        raise _made_by_another(model)
+    return query, matrix, calibration
+
+
+def _made_by_another(model: StoredModel) -> EmbeddingUnavailable:
+    return EmbeddingUnavailable(
+        f"The vectors are from another model, {name_in(model.name)}. Run `backtrail index` to rebuild them."
+    )
+
+
+def _nearest(scope: Scope, matrix: "Matrix", query: "Vectors", floor: float) -> list[tuple[int, int, float]]:
+    """(owner, chunk, cosine) for the owners in scope, where unrelated text has a cosine of 0."""
+    import numpy as np
+
+    cosines = (matrix.cosines(query) - np.float32(floor)) / np.float32(1 - floor)
+    best = np.full(len(matrix.owners), -np.inf, dtype=np.float32)
+    np.maximum.at(best, matrix.places, cosines)
+    rows = np.flatnonzero(cosines == best[matrix.places])
+    found = zip(
+        matrix.owners[matrix.places[rows]].tolist(),
+        matrix.chunks[rows].tolist(),
+        cosines[rows].tolist(),
+        strict=True,
+    )
+    return [each for each in found if each[0] in scope.credit]

@@ -1,0 +1,72 @@
+"""A consistent copy of the store, made while it is in use."""
+
+import os
+import time
+from pathlib import Path
+
+from msgspec import Struct
+
+from backtrail.base.paths import expand
+from backtrail.core.workspace import Workspace
+from backtrail.errors import InputError, StoreError
+from backtrail.store import backups
+from backtrail.store.integrity import find_damage
+from backtrail.store.sessions import count_sessions
+
+
+class Backup(Struct):
+    path: str
+    sessions: int
+    bytes: int
+
+
+def backup(workspace: Workspace, destination: str | Path, *, force: bool = False) -> Backup:
+    """A folder gets a dated file. An existing file is replaced only with `force`, by a whole copy."""
+    target = _target(workspace, os.fspath(destination), force=force)
+    if damage := find_damage(workspace.store):
+        raise StoreError(
+            f"The store is damaged ({damage}), so no copy was made. Run `backtrail doctor --repair`."
+        )
+    partial = target.with_name(f".backtrail-{os.urandom(4).hex()}.partial")
+    try:
+        target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        partial.touch(0o600, exist_ok=False)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {target.parent}: {error.strerror}. Choose another folder."
+        ) from error
+    try:
+        backups.write_copy(workspace.store, partial)
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        # Left by an earlier copy that was opened, they would be replayed into this one.
+        for suffix in ("-wal", "-shm"):
+            Path(f"{target}{suffix}").unlink(missing_ok=True)
+        partial.replace(target)
+    except (StoreError, OSError) as error:
+        raise StoreError(
+            f"Cannot write {target} ({error.__cause__ or error}). Check the free space; nothing was lost."
+        ) from error
+    finally:
+        partial.unlink(missing_ok=True)
+    try:
+        backups.remember_copy(workspace.store, target)
+    except StoreError:  # a full disk is a reason to make a backup, and must not fail it
+        workspace.warn("The store could not note this backup, so `forget` will not name it.")
+    return Backup(workspace.clean.path(str(target)), count_sessions(workspace.store), target.stat().st_size)
+
+
+def _target(workspace: Workspace, typed: str, *, force: bool) -> Path:
+    target = expand(typed, workspace.paths.home)
+    if not typed.strip() or not str(target).isprintable():
+        raise InputError(f"{typed!r} is not a usable path. Give a file or a folder, such as ~/Backups/.")
+    if os.path.isdir(target) or typed.endswith(("/", os.sep)):
+        target /= time.strftime("backtrail-%Y%m%d-%H%M%S.db")
+    store = os.path.realpath(workspace.paths.store)
+    if os.path.realpath(target) in (store, f"{store}-wal", f"{store}-shm"):
+        raise InputError(f"{target} is the store itself. Give another path.")
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise InputError(f"{target} is not a regular file. Give another path.")
+    if os.path.lexists(target) and not force:
+        raise InputError(f"{target} exists. Give another path, or add --force to replace it.")
+    return target

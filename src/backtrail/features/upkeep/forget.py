@@ -1,0 +1,150 @@
+"""Forgetting sessions: their text leaves everything that backtrail keeps, and they are not read again."""
+
+import os
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from backtrail.base.paths import expand
+from backtrail.base.scrub import repair
+from backtrail.base.text.prose import clip
+from backtrail.core.sessions.lookup import find_project, find_session
+from backtrail.core.workspace import Workspace
+from backtrail.errors import Ambiguous, InputError, NotFound
+from backtrail.features.upkeep.erase import every_session, no_refresh, purge_store
+from backtrail.features.upkeep.remaining_copies import Holder, find_holders
+from backtrail.store import marks, removal
+from backtrail.store.removal import Family, Tombstone
+from backtrail.store.sessions import SessionRow, project_name
+
+
+class ForgottenSession(Struct, kw_only=True):
+    """`only_copy`: the agent no longer has the transcript, so nothing can bring it back."""
+
+    id: str
+    source: str
+    title: str
+    pinned: bool
+    only_copy: bool
+    subagents: int
+
+
+class Forgetting(Struct, kw_only=True):
+    """`purged` is True once the text has left the store's files."""
+
+    sessions: list[ForgottenSession]
+    still_held_by: list[Holder]
+    deleted: bool = False
+    purged: bool = False
+
+
+def forget(
+    workspace: Workspace,
+    session_id: str | None = None,
+    *,
+    project: str | None = None,
+    confirm: Callable[[Forgetting], bool] = lambda _: True,
+) -> Forgetting:
+    """Forget a session or a project, with their subagents, if `confirm` agrees to what would go."""
+    _require_one(session_id, project)
+    chosen = (
+        find_project(workspace, project)
+        if project is not None
+        else [find_session(workspace, session_id or "", excluded=True)]
+    )
+    stored = every_session(workspace)
+    families = _with_descendants(chosen, stored)
+    result = Forgetting(
+        sessions=[_describe(family) for family in families],
+        still_held_by=find_holders(workspace, [row for each in families for row in each.members], stored),
+    )
+    if not confirm(result):
+        return result
+    with no_refresh(workspace), workspace.store.transaction():
+        # A subagent may have been stored while the user was deciding.
+        for family in _with_descendants(chosen, every_session(workspace)):
+            removal.delete_family(workspace.store, family, "forgotten")
+        if project is not None:
+            for host in {row.host for row in chosen}:
+                target = ":".join(filter(None, (host, chosen[0].project_path)))
+                marks.set_aside(workspace.store, "project", target, None)
+    workspace.paths.clear_quotations()
+    result.deleted, result.purged = True, purge_store(workspace)
+    return result
+
+
+def undo_forget(
+    workspace: Workspace, session_id: str | None = None, *, project: str | None = None
+) -> list[str]:
+    """Lift tombstones, pruned sessions' too, so that the next refresh reads what the agent still has.
+
+    Return the sessions' full ids.
+    """
+    _require_one(session_id, project)
+    with no_refresh(workspace):
+        stones = removal.tombstones(workspace.store)
+        lifted = _of_project(workspace, stones, project) if project else _named(stones, session_id or "")
+        removal.lift_tombstones(workspace.store, lifted)
+    return [f"{stone.source}:{stone.id}" for stone in lifted]
+
+
+def is_only_copy(row: SessionRow) -> bool:
+    return not (row.present and row.source_path and os.path.exists(row.source_path))
+
+
+def _require_one(session_id: str | None, project: str | None) -> None:
+    if (session_id is None) == (project is None) or not (session_id or project or "").strip():
+        raise InputError("Give either a session id or --project NAME. `backtrail list` shows both.")
+
+
+def _with_descendants(chosen: list[SessionRow], stored: list[SessionRow]) -> list[Family]:
+    going = {(row.source, row.id) for row in chosen}
+    while more := {
+        (row.source, row.id)
+        for row in stored
+        if row.kind != "main" and (row.source, row.parent_id) in going and (row.source, row.id) not in going
+    }:
+        going |= more
+    return removal.families(row for row in stored if (row.source, row.id) in going)
+
+
+def _describe(family: Family) -> ForgottenSession:
+    return ForgottenSession(
+        id=family.head.id,
+        source=family.head.source,
+        title=family.head.title,
+        pinned=any(row.pinned_at is not None for row in family.members),
+        only_copy=is_only_copy(family.head),
+        subagents=len(family.members) - 1,
+    )
+
+
+def _named(stones: list[Tombstone], typed: str) -> list[Tombstone]:
+    typed = repair(typed).strip()
+    forms = {stone: (stone.id, f"{stone.source}:{stone.id}") for stone in stones}
+    found = [stone for stone in stones if typed in forms[stone]] or [
+        stone
+        for stone in stones
+        if any(form.startswith(typed) for form in forms[stone][: 1 + (":" in typed)])
+    ]
+    if not found:
+        raise NotFound(f"No forgotten or pruned session's id starts with {clip(typed, 80)!r}.")
+    if len(found) > 1:
+        raise Ambiguous(f"{len(found)} forgotten or pruned ids start with {typed!r}. Type more of it.")
+    return found
+
+
+def _of_project(workspace: Workspace, stones: list[Tombstone], project: str) -> list[Tombstone]:
+    path = expand(project.replace("\0", ""), workspace.paths.home)
+    known = {stone.project for stone in stones if stone.project}
+    places = {place for place in known if project_name(place).casefold() == project.casefold()}
+    places = places or known & {project, str(path), os.path.realpath(path)}
+    if not places:
+        raise NotFound(
+            f"No forgotten or pruned session is of a project called {clip(repair(project), 80)!r}."
+        )
+    if len(places) > 1:
+        raise Ambiguous(
+            f"Several projects are called {project!r}: {', '.join(sorted(places))}. Give the path."
+        )
+    return [stone for stone in stones if stone.project in places]

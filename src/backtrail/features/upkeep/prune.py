@@ -1,0 +1,138 @@
+"""Which sessions are no longer worth keeping, and dropping them."""
+
+import os
+import time
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from msgspec import Struct
+
+from backtrail.base.clock import DAY
+from backtrail.base.scrub import REDACTED
+from backtrail.base.text.prose import count
+from backtrail.core.sessions.lookup import is_excluded
+from backtrail.core.workspace import Workspace
+from backtrail.features.upkeep.erase import every_session, no_refresh, purge_store
+from backtrail.features.upkeep.forget import is_only_copy
+from backtrail.features.upkeep.volumes import is_out_of_reach
+from backtrail.store import removal, sessions
+from backtrail.store.removal import Family
+from backtrail.store.sessions import SessionRow
+
+
+class Verdict(Struct, kw_only=True):
+    """It covers the session's subagents too. `only_copy`: the agent no longer has the transcript."""
+
+    id: str
+    keep: bool
+    reason: str
+    source: str
+    title: str
+    project: str | None
+    only_copy: bool
+
+
+class Pruning(Struct, kw_only=True):
+    verdicts: list[Verdict]
+    dropped: int = 0
+
+
+def prune(
+    workspace: Workspace, *, dry_run: bool = False, confirm: Callable[[list[Verdict]], bool] = lambda _: True
+) -> Pruning:
+    """Refresh first: the verdicts go by what is stored."""
+    verdicts = [verdict for verdict, _ in _Judge(workspace).verdicts()]
+    result = Pruning(verdicts=verdicts)
+    doomed = {(verdict.source, verdict.id) for verdict in verdicts if not verdict.keep}
+    if doomed and not dry_run and confirm(verdicts):
+        with no_refresh(workspace), workspace.store.transaction():
+            # Judged again, since one may have been pinned or continued meanwhile.
+            for verdict, family in _Judge(workspace).verdicts():
+                if not verdict.keep and (verdict.source, verdict.id) in doomed:
+                    removal.delete_family(workspace.store, family, "pruned")
+                    result.dropped += 1
+        purge_store(workspace)
+    lost = sum(verdict.only_copy and not verdict.keep for verdict in verdicts)
+    if lost and result.dropped:
+        workspace.warn(f"Pruning dropped the only copy of {count(lost, 'session')}: the transcript is gone.")
+    elif lost:
+        workspace.warn(
+            f"Pruning would drop the only copy of {count(lost, 'session')}. "
+            "Keep one with `backtrail pin ID`, or all with `backtrail backup PATH`."
+        )
+    return result
+
+
+class _Judge:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        # What `exclude` hides is an only copy that the user cannot see to pin.
+        self._rows = [
+            row for row in every_session(workspace) if not is_excluded(workspace, row.cwd, row.repository)
+        ]
+        self._gone: dict[str, bool] = {}
+
+    def verdicts(self) -> list[tuple[Verdict, Family]]:
+        judged = []
+        for family in removal.families(self._rows):
+            head, (keep, reason) = family.head, self._decide(family)
+            verdict = Verdict(
+                id=head.id,
+                keep=keep,
+                reason=reason,
+                source=head.source,
+                title=head.title,
+                project=head.project,
+                only_copy=is_only_copy(head),
+            )
+            judged.append((verdict, family))
+        return judged
+
+    def _decide(self, family: Family) -> tuple[bool, str]:
+        limit = self._workspace.settings.max_age_days
+        if any(row.pinned_at is not None for row in family.members):
+            return True, "pinned"
+        if any(todo.is_open for todo in sessions.work_items(self._workspace.store, family.head.pk).todos):
+            return True, "has an open todo"
+        if self._project_is_gone(family.head):
+            return False, "project directory is gone"
+        if (idle := time.time() - family.updated_at) <= limit * DAY:
+            return True, f"active within {count(limit, 'day')}"
+        return False, f"idle for {count(int(idle // DAY), 'day')}"
+
+    def _project_is_gone(self, row: SessionRow) -> bool:
+        places = [place for place in (row.cwd, row.worktree, row.repository) if place]
+        if row.host or not places or not all(map(self._is_gone, places)):
+            return False
+        return bool(row.repository) or not self._was_a_worktree(Path(places[0]))
+
+    def _is_gone(self, place: str) -> bool:
+        if place not in self._gone:
+            self._gone[place] = not (
+                # Another system's path, or one that cleaning altered, says nothing about this disk.
+                not os.path.isabs(place)
+                or REDACTED in place
+                or "\ufffd" in place
+                or os.path.exists(place)
+                or is_out_of_reach(place)
+            )
+        return self._gone[place]
+
+    def _was_a_worktree(self, place: Path) -> bool:
+        """For one that was removed before it was first read, so that no link to its repository is stored."""
+        return any(place.is_relative_to(known) for known in self._registered_worktrees) or any(
+            parent.name.endswith("worktrees") and os.path.isdir(parent) for parent in place.parents
+        )
+
+    @cached_property
+    def _registered_worktrees(self) -> list[Path]:
+        found = []
+        for repository in {row.repository for row in self._rows if row.repository and not row.host}:
+            try:
+                for pointer in Path(repository, ".git", "worktrees").glob("*/gitdir"):
+                    target = os.fsdecode(pointer.read_bytes()).strip()
+                    found.append(Path(os.path.normpath(pointer.parent / target)).parent)
+            except OSError:
+                continue
+        return found

@@ -1,5 +1,0 @@
-"""This machine's processes, only ever looked at. Their environment is never read."""
-
-from backtrail.processes.identity import is_same_process, start_ticks, start_time
-
-__all__ = ["is_same_process", "start_ticks", "start_time"]

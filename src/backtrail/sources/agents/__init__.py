@@ -1,0 +1,1 @@
+"""One file for each agent, or a folder for a large one."""

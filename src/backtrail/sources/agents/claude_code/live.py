@@ -1,0 +1,37 @@
+"""Claude Code's status files, one for each running process."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from backtrail.base.processes import is_same_process
+from backtrail.model import LiveState
+from backtrail.sources.base import LiveSignal
+from backtrail.sources.readers.files import read_side_json
+from backtrail.sources.readers.values import integer, mapping, moment, text
+
+_STATES: dict[str, LiveState] = {"busy": "working", "waiting": "waiting", "idle": "idle", "shell": "idle"}
+
+
+def running_sessions(folder: Path) -> Iterator[LiveSignal]:
+    # The `.key` files in the same folder are secrets and stay unopened.
+    for path in sorted((folder / "sessions").glob("*.json")):
+        status = mapping(read_side_json(path))
+        pid, session_id = integer(status.get("pid")), text(status.get("sessionId"))
+        started, proc_start = moment(status.get("startedAt")), str(status.get("procStart") or "")
+        if pid is None or not session_id or not is_same_process(pid, proc_start, started):
+            continue
+        state = text(status.get("status"))
+        reasons = {"waiting": text(status.get("waitingFor")) or "input needed", "shell": "background shell"}
+        job = text(status.get("jobId")) if status.get("kind") == "bg" else ""
+        yield LiveSignal(
+            id=session_id,
+            state=_STATES.get(state, "idle"),
+            certain=state in _STATES,
+            reason=reasons.get(state),
+            since=moment(status.get("statusUpdatedAt")) or moment(status.get("updatedAt")) or started,
+            pid=pid,
+            cwd=text(status.get("cwd")) or None,
+            name=text(status.get("name")) or None,
+            detached=job.isalnum(),
+            metadata={"job_id": job} if job.isalnum() else {},
+        )

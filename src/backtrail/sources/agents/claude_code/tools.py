@@ -1,0 +1,121 @@
+"""Claude Code's tool calls, and the todos and plans that travel in them."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from backtrail.base.paths import recorded_path
+from backtrail.model import Todo, ToolKind
+from backtrail.sources.events import Event, Plan, TodoList, ToolCall, ToolResult
+from backtrail.sources.readers.records import decode_embedded
+from backtrail.sources.readers.values import (
+    block_text,
+    digest,
+    mapping,
+    mappings,
+    text,
+    todo_status,
+    todos,
+    tool_target,
+)
+
+_KINDS: dict[str, ToolKind] = {
+    "Bash": "shell",
+    "PowerShell": "shell",
+    "Edit": "edit",
+    "MultiEdit": "edit",
+    "Write": "edit",
+    "NotebookEdit": "edit",
+    "AskUserQuestion": "question",
+    "ExitPlanMode": "plan",
+    "Agent": "subagent",
+    "Task": "subagent",
+}
+_TASK_TOOLS = ("TaskCreate", "TaskUpdate")
+_MOST_AWAITED = 64
+
+
+class ToolState(Struct):
+    tasks: dict[str, Todo] = field(default_factory=dict)
+    # Task calls take effect only once their result shows that they were accepted.
+    awaited: dict[str, tuple[str, dict[str, Any]]] = field(default_factory=dict)
+    plan_name: str | None = None
+    plan: str = ""
+
+
+def call_events(state: ToolState, block: dict[str, Any], at: float | None) -> Iterator[Event]:
+    call_id, name, arguments = text(block.get("id")), text(block.get("name")), mapping(block.get("input"))
+    kind, target = _KINDS.get(name, "other"), tool_target(arguments)
+    paths: tuple[str, ...] = ()
+    if kind == "edit":
+        target = text(arguments.get("file_path")) or text(arguments.get("notebook_path"))
+        if _is_plan_file(state, target):
+            kind = "other"
+            yield from _edit_plan(state, target, arguments)
+        elif target:
+            paths = (target,)
+    elif kind == "question":
+        target = "\n".join(text(item.get("question")) for item in mappings(arguments.get("questions")))
+    elif kind == "plan":
+        state.plan = text(arguments.get("plan")) or state.plan
+        target = state.plan.strip().partition("\n")[0].lstrip("# ")
+        yield Plan(state.plan)
+    elif name in _TASK_TOOLS:
+        state.awaited[str(digest(call_id))] = (name, arguments)
+        if len(state.awaited) > _MOST_AWAITED:
+            del state.awaited[next(iter(state.awaited))]
+    elif name == "TodoWrite" and isinstance(listed := decode_embedded(arguments.get("todos")), list):
+        yield TodoList(todos(listed, "content"))
+    yield ToolCall(call_id, name, kind, target, at, paths)
+
+
+def result_events(
+    state: ToolState, block: dict[str, Any], details: msgspec.Raw, at: float | None
+) -> Iterator[Event]:
+    call_id, output = text(block.get("tool_use_id")), block_text(block.get("content"))
+    failed = block.get("is_error") is True
+    # A refused, stopped or backgrounded command has no outcome: it must not count as a failed or passed test.
+    is_undecided = output.startswith(
+        ("The user doesn't want", "[Request interrupted", "Command running in back")
+    )
+    yield ToolResult(call_id, None if is_undecided else not failed, "" if is_undecided else output, at)
+    awaited = state.awaited.pop(str(digest(call_id)), None) if state.awaited else None
+    if awaited and not failed:
+        _update_tasks(state, *awaited, mapping(decode_embedded(bytes(details))), output)
+        yield TodoList(list(state.tasks.values()))
+
+
+def _update_tasks(
+    state: ToolState, tool: str, arguments: dict[str, Any], details: dict[str, Any], output: str
+) -> None:
+    subject = text(arguments.get("subject"))
+    if tool == "TaskCreate":
+        announced = re.search(r"#(\w+)", output)
+        task_id = mapping(details.get("task")).get("id") or (announced and announced[1])
+        state.tasks[str(task_id or len(state.tasks) + 1)] = Todo(subject, "open")
+        return
+    task_id, status = str(arguments.get("taskId")), arguments.get("status")
+    if status == "deleted":
+        state.tasks.pop(task_id, None)
+    elif task := state.tasks.get(task_id):
+        state.tasks[task_id] = Todo(subject or task.text, todo_status(status) if status else task.status)
+
+
+def _is_plan_file(state: ToolState, target: str) -> bool:
+    if not target.endswith(".md"):
+        return False
+    path = recorded_path(target)
+    return path.name == state.plan_name or path.parts[-3:-1] == (".claude", "plans")
+
+
+def _edit_plan(state: ToolState, target: str, arguments: dict[str, Any]) -> Iterator[Event]:
+    """Follow the plan through the transcript, which outlives the file."""
+    state.plan_name = recorded_path(target).name
+    state.plan = text(arguments.get("content")) or state.plan
+    for edit in mappings(arguments.get("edits")) or [arguments]:
+        if old := text(edit.get("old_string")):
+            state.plan = state.plan.replace(old, text(edit.get("new_string")), 1)
+    yield Plan(state.plan)

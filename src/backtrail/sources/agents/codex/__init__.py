@@ -1,0 +1,107 @@
+"""Codex: `~/.codex`, or `$CODEX_HOME`."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from backtrail.base.processes.files import lock_holders
+from backtrail.errors import SourceError
+from backtrail.model import Check, Session
+from backtrail.sources.agents.codex.threads import Thread, read_threads
+from backtrail.sources.base import LiveSignal, Reading, Ref, Source, Warn
+from backtrail.sources.events import Event, Facts, Title
+from backtrail.sources.readers.files import entries, file_ref
+from backtrail.sources.readers.values import digest, mapping, text
+
+_ID_IN_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class Codex(Source):
+    name = "codex"
+    label = "Codex"
+    programs = ("codex",)
+    service_commands = ("app-server", "mcp-server", "mcp", "exec-server", "login", "sandbox")
+    agent_shell_id = "codex"
+
+    @property
+    def folder(self) -> Path:
+        return self.root.agent_folder("CODEX_HOME", ".codex")
+
+    @property
+    def database_folder(self) -> Path:
+        return self.root.variable("CODEX_SQLITE_HOME") or self.folder
+
+    def folders(self) -> list[Path]:
+        return [self.folder / "sessions", self.folder / "archived_sessions"]
+
+    def scan(self, warn: Warn) -> Iterator[Ref]:
+        threads = read_threads(self.folder, self.database_folder, warn)
+        for folder, is_archive in zip(self.folders(), (False, True), strict=True):
+            for path in _rollouts(str(folder), warn):
+                thread_id = _thread_id(path)
+                thread = threads.get(thread_id, Thread())
+                thread = thread._replace(archived=is_archive or thread.archived)
+                if ref := file_ref(thread_id, path, warn, extra=f"/{digest(repr(thread))}", hint=thread):
+                    yield ref
+
+    def read(self, ref: Ref, reading: Reading) -> Iterator[Event]:
+        from backtrail.sources.agents.codex.rollout import Rollout, thread_kind
+
+        yield from Rollout(reading).events(ref.path)
+        thread: Thread = ref.hint
+        yield Facts(cwd=thread.cwd, archived=thread.archived, kind=thread_kind(thread.thread_source, None))
+        yield Title(thread.name, thread.named_by_user)
+
+    def live(self) -> list[LiveSignal] | None:
+        # Older versions take no locks.
+        if not os.path.isdir(locks := self.folder / "thread-writer-locks"):
+            return None
+        held = lock_holders([str(path) for path in locks.glob("*-*.lock")], self.programs)
+        if not held:
+            return []
+        from backtrail.sources.agents.codex.live import loaded_threads
+
+        return loaded_threads(self.folder, held, self.programs, self.service_commands)
+
+    def checks(self) -> Iterator[Check]:
+        from backtrail.sources.agents.codex.checks import checks
+
+        return checks(self.database_folder, self.scan(lambda _: None))
+
+    def resume_argv(self, session: Session) -> list[str]:
+        profile = ["env", f"CODEX_HOME={self.folder}"] if self.root.configured and not session.host else []
+        return [*profile, "codex", "resume", *(["-C", session.cwd] if session.cwd else []), session.id]
+
+    def start_argv(self, prompt: str) -> list[str]:
+        return ["codex", "--", prompt]
+
+
+def _rollouts(folder: str, warn: Warn) -> Iterator[str]:
+    listing = entries(folder, warn)
+    names = {entry.name for entry in listing}
+    for entry in listing:
+        # While a rollout is being compressed both forms exist, and the plain one is whole.
+        if entry.name.endswith((".jsonl", ".jsonl.zst")):
+            if entry.name.endswith(".jsonl") or entry.name.removesuffix(".zst") not in names:
+                yield entry.path
+        elif entry.is_dir() and not _leads_back(entry):
+            yield from _rollouts(entry.path, warn)
+
+
+def _leads_back(entry: os.DirEntry[str]) -> bool:
+    return entry.is_symlink() and Path(entry.path).parent.resolve().is_relative_to(os.path.realpath(entry))
+
+
+def _thread_id(path: str) -> str:
+    name = os.path.basename(path)
+    if in_name := _ID_IN_NAME.search(name):
+        return in_name[0]
+    from backtrail.sources.readers.jsonl import read_objects
+
+    try:
+        first = next(read_objects(path, Reading()), {}) if os.path.isfile(path) else {}
+    except (OSError, SourceError):
+        first = {}  # the read that follows reports it
+    recorded = text(mapping(first.get("payload")).get("id")) if first.get("type") == "session_meta" else ""
+    return recorded or name.partition(".jsonl")[0]

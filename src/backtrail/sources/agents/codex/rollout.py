@@ -1,0 +1,265 @@
+"""A Codex rollout, record by record, in its paginated, legacy and oldest shapes."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from backtrail.model import SessionKind
+from backtrail.sources.agents.codex import tools
+from backtrail.sources.events import (
+    Aside,
+    Command,
+    Event,
+    Facts,
+    Inherited,
+    Plan,
+    Prompt,
+    Reply,
+    Retraction,
+    Title,
+    TurnEnded,
+)
+from backtrail.sources.readers.jsonl import Translator
+from backtrail.sources.readers.records import BROKEN, unknown_type
+from backtrail.sources.readers.values import block_text, digest, integer, mapping, mappings, moment, text
+from backtrail.sources.readers.wrappers import Wrappers, tag_text
+
+Json = dict[str, Any]
+
+_BOOKKEEPING = (
+    "compacted",
+    "world_state",
+    "token_usage_record",
+    "retained_context",
+    "inter_agent_communication_metadata",
+)
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
+_OUTPUTS = ("function_call_output", "custom_tool_call_output")
+_INJECTED = Wrappers(
+    (
+        "environment_context",
+        "user_instructions",
+        "turn_aborted",
+        "user_shell_command",
+        "subagent_notification",
+        "system[-_]reminder",
+        "skill",
+        "hook_prompt",
+        "in-app-browser-context",
+    )
+)
+_PLAN_BLOCK = Wrappers(("proposed_plan",))
+_EDITOR_REQUEST = re.compile(r"^## My request(?: for Codex)?:\s*", re.MULTILINE)
+# A fork's copy is written in one burst, so a pause this long ends it.
+_COPY_SECONDS = 1.0
+
+
+class State(tools.ToolState):
+    created_at: float | None = None
+    has_meta: bool = False
+    # Whether messages come as events. Then `response_item` only repeats them, mixed with injected text.
+    has_events: bool = False
+    last_fallback: int = 0
+    is_copying: bool = False
+    has_dated_turns: bool = False
+    last_copied_at: float | None = None
+    own_from_ordinal: int | None = None
+    is_answering: bool = False
+
+
+class Rollout(Translator[Json, State]):
+    decoder = msgspec.json.Decoder(Json)
+    state_type = State
+
+    def translate(self, record: Json) -> Iterator[Event]:
+        kind, at = text(record.get("type")), moment(record.get("timestamp"))
+        payload = mapping(record.get("payload"))
+        if "payload" not in record and kind not in ("session_meta", "event_msg", "response_item"):
+            kind, payload = _unwrapped_kind(record), record
+        is_copy = self._is_copy(record, payload, at)
+        if kind == "session_meta":
+            yield from self._meta(payload, at)
+        elif kind in ("event_msg", "response_item") and not payload:
+            self.reading.skip(BROKEN)
+        elif kind == "event_msg":
+            yield from self._event(payload, at)
+        elif kind == "response_item":
+            yield from self._response_item(payload, at)
+        elif kind == "turn_context":
+            model = text(payload.get("model"))
+            yield Facts(cwd=text(payload.get("cwd")) or None, metadata={"model": model} if model else {})
+        elif kind not in (*_BOOKKEEPING, "state"):
+            self.reading.skip(unknown_type(kind))
+        if is_copy:
+            yield Inherited()
+
+    def _is_copy(self, record: Json, payload: Json, at: float | None) -> bool:
+        """Whether this record is part of the history that a fork or subagent copied from its parent."""
+        state, ordinal = self.state, integer(record.get("ordinal"))
+        if state.own_from_ordinal is not None and ordinal is not None:
+            return ordinal < state.own_from_ordinal
+        if not state.is_copying:
+            return False
+        # Records are restamped, but a turn keeps its own start time, in whole seconds.
+        started = moment(payload.get("started_at")) if payload.get("type") == "task_started" else None
+        paused = bool(at and state.last_copied_at and at - state.last_copied_at >= _COPY_SECONDS)
+        if started and state.created_at:
+            state.has_dated_turns = True
+            state.is_copying = started < state.created_at - 1 or (started <= state.created_at and not paused)
+        elif paused and not state.has_dated_turns:
+            state.is_copying = False
+        state.last_copied_at = at
+        return state.is_copying
+
+    def _meta(self, meta: Json, at: float | None) -> Iterator[Event]:
+        state = self.state
+        if state.has_meta:
+            if digest(text(meta.get("id"))) != state.thread:
+                state.is_copying, state.last_copied_at = True, at
+            return
+        state.has_meta, state.has_events = True, meta.get("history_mode") == "paginated"
+        state.thread = digest(text(meta.get("id")))
+        state.created_at = moment(meta.get("timestamp")) or at
+        state.own_from_ordinal = integer(meta.get("subagent_history_start_ordinal"))
+        spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
+        kind = thread_kind(text(meta.get("thread_source")), meta.get("source"))
+        parent = text(meta.get("parent_thread_id")) or text(spawn.get("parent_thread_id"))
+        yield Facts(
+            cwd=text(meta.get("cwd")) or None,
+            branch=text(mapping(meta.get("git")).get("branch")) or None,
+            created_at=state.created_at,
+            kind=kind,
+            parent_id=parent if parent and kind else None,
+            forked_from=text(meta.get("forked_from_id")) or None,
+        )
+        if kind == "subagent":
+            yield Title(text(meta.get("agent_path")).rpartition("/")[2].replace("_", " "))
+
+    def _event(self, event: Json, at: float | None) -> Iterable[Event]:
+        state = self.state
+        match event.get("type"):
+            case "item_completed":
+                return self._item(mapping(event.get("item")), at)
+            case "task_started":
+                state.has_events = True
+            case "user_message":
+                return self._prompt(text(event.get("message")), at, has_image=bool(event.get("images")))
+            case "agent_message":
+                return self._reply(text(event.get("message")), event.get("phase"), at)
+            case "task_complete" | "turn_aborted" | "error":
+                return self._turn_end(event, at)
+            case "patch_apply_end":
+                return tools.patch_events(state, event, at)
+            case "exec_command_end":
+                return tools.command_events(state, event, at)
+            case "thread_rolled_back":
+                return [Retraction(prompts=integer(event.get("num_turns")) or 0)]
+        return ()
+
+    def _item(self, item: Json, at: float | None) -> Iterable[Event]:
+        content = item.get("content")
+        match item.get("type"):
+            case "UserMessage":
+                has_image = any("image" in text(part.get("type")).lower() for part in mappings(content))
+                return self._prompt(block_text(content), at, has_image=has_image)
+            case "AgentMessage":
+                return self._reply(block_text(content, ""), item.get("phase"), at)
+            case "Plan":
+                return [Plan(text(item.get("text")))]
+            case "FileChange":
+                return tools.patch_events(self.state, item, at)
+            case "CommandExecution" if item.get("source") != "user_shell":
+                return tools.command_events(self.state, item, at)
+        return ()
+
+    def _response_item(self, item: Json, at: float | None) -> Iterator[Event]:
+        state, kind = self.state, item.get("type")
+        if kind in _CALLS:
+            state.is_answering = True
+            yield from tools.call_events(state, item, at)
+        elif kind in _OUTPUTS:
+            yield from tools.output_events(state, item, at)
+        elif kind == "agent_message":
+            yield Aside("agent message", block_text(item.get("content")), at)
+        elif kind == "message":
+            said = block_text(item.get("content"))
+            if item.get("role") == "user" and said.startswith("<user_shell_command>"):
+                yield Command(f"!{tag_text(said, 'command') or ''}", at)
+            elif item.get("role") == "assistant":
+                yield Plan(tag_text(said, "proposed_plan") or "")
+            if not state.has_events:
+                yield from self._message_without_event(text(item.get("role")), said, at)
+
+    def _message_without_event(self, role: str, said: str, at: float | None) -> Iterator[Event]:
+        if role == "user" and (typed := _typed(said)):
+            self.state.last_fallback, self.state.is_answering = digest(typed), True
+            yield Prompt(typed, at)
+        elif role == "assistant" and digest(said := _PLAN_BLOCK.strip(said)) != self.state.last_fallback:
+            self.state.last_fallback = digest(said)
+            yield Reply(said, at)
+
+    def _is_repeat(self, said: str) -> bool:
+        """The first message event can follow the same text as a response item."""
+        state = self.state
+        is_repeat = not state.has_events and digest(said) == state.last_fallback
+        state.has_events = True
+        return is_repeat
+
+    def _prompt(self, said: str, at: float | None, *, has_image: bool) -> Iterator[Event]:
+        typed = _typed(said) or ("[image]" if has_image else "")
+        if typed and not self._is_repeat(typed):
+            yield Prompt(typed, at, queued=self.state.is_answering and bool(self.state.calls))
+            self.state.is_answering = True
+
+    def _reply(self, said: str, phase: Any, at: float | None) -> Iterator[Event]:
+        said = _PLAN_BLOCK.strip(said)
+        self.state.is_answering = True
+        if not self._is_repeat(said):
+            yield Reply(said, at, final=phase != "commentary")
+
+    def _turn_end(self, event: Json, at: float | None) -> Iterator[Event]:
+        was_answering, self.state.is_answering = self.state.is_answering, False
+        self.state.end_turn()
+        error = event if event["type"] == "error" else event.get("error")
+        if error:
+            message = text(error) or text(mapping(error).get("message"))
+            cause = f"{mapping(error).get('codex_error_info')} {message}".lower().replace("_", " ")
+            yield TurnEnded(
+                "limit" if "usage limit" in cause or "rate limit" in cause else "error", message, at
+            )
+        elif event["type"] == "turn_aborted":
+            yield TurnEnded("interrupted", at=at)
+        elif was_answering:  # /compact and ! lines are turns too, but finish nobody's task
+            yield TurnEnded()
+
+
+def thread_kind(thread_source: str, source: Any) -> SessionKind | None:
+    subagent = mapping(source).get("subagent")
+    if thread_source == "guardian_review" or mapping(subagent).get("other") == "guardian":
+        return "review"
+    if thread_source in ("automation", "scheduled", "memory_consolidation"):
+        return "scheduled"
+    return "subagent" if subagent or thread_source == "subagent" else None
+
+
+def _unwrapped_kind(record: Json) -> str:
+    """The oldest rollouts have no envelope: a header, then bare response items."""
+    if "record_type" in record:
+        return "state"
+    if "type" not in record:
+        return "session_meta" if "id" in record and "timestamp" in record else ""
+    return (
+        "response_item"
+        if record["type"] in ("message", "reasoning", *_CALLS, *_OUTPUTS)
+        else text(record["type"])
+    )
+
+
+def _typed(said: str) -> str:
+    if said.startswith("# AGENTS.md instructions"):
+        said = said.partition("</INSTRUCTIONS>")[2]
+    typed = _INJECTED.strip(said)
+    # The editor extensions put open tabs and selections in front of the request.
+    return _EDITOR_REQUEST.split(typed, 1)[-1] if typed.startswith("# ") else typed

@@ -1,0 +1,65 @@
+"""What `doctor` checks about OpenCode."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import apsw
+
+from backtrail.errors import SourceError
+from backtrail.model import Check
+from backtrail.sources.agents.opencode.conversation import Conversation, Json
+from backtrail.sources.agents.opencode.database import TODO_COLUMNS, missing_columns, select_conversation
+from backtrail.sources.agents.opencode.storage import list_files, load_files
+from backtrail.sources.base import Reading
+from backtrail.sources.readers.format_checks import Landmark, check_files, check_records, moved
+from backtrail.sources.readers.sqlite import columns, query_database
+
+_LANDMARKS = (
+    Landmark("type", "session", ("directory", "time.created")),
+    Landmark("role", "user", ("time.created",), is_usual=True),
+    Landmark("type", "text", ("text",), is_usual=True),
+    Landmark("type", "tool", ("tool", "state.status", "state.input")),
+)
+
+
+def checks(source: str, label: str, databases: list[str], storage: Path) -> Iterator[Check]:
+    name = f"{source}: format"
+    for path in databases:
+        try:
+            yield from query_database(path, partial(_check_database, name, label, path))
+        except SourceError as error:
+            yield Check(name, "fail", str(error), f"Close {label} and try again, or restore the file.")
+    if not databases:
+        refs = {ref.path: ref for ref in list_files(storage, (), lambda _: None)}
+        yield from check_files(
+            source, label, refs.values(), _LANDMARKS, lambda path: _records(load_files(refs[path], Reading()))
+        )
+
+
+def _check_database(name: str, label: str, path: str, connection: apsw.Connection) -> list[Check]:
+    if problem := missing_columns(connection) or _other_problem(connection):
+        return [moved(name, label, f"In {path}, {problem}.")]
+    newest = connection.execute("SELECT id FROM session ORDER BY time_updated DESC LIMIT 5").fetchall()
+    sessions = {
+        f"{path} ({key})": _records(select_conversation(connection, str(key), Reading())) for (key,) in newest
+    }
+    return check_records(name, label, sessions, _LANDMARKS) if sessions else []
+
+
+def _other_problem(connection: apsw.Connection) -> str | None:
+    if lost := sorted(TODO_COLUMNS - columns(connection, "todo")):
+        return f"the table `todo` has no column `{'` or `'.join(lost)}`"
+    unread = """SELECT 1 FROM session_message AS new WHERE type IN ('user', 'assistant')
+                AND NOT EXISTS (SELECT 1 FROM message WHERE session_id = new.session_id) LIMIT 1"""
+    if (
+        columns(connection, "session_message") >= {"session_id", "type"}
+        and connection.execute(unread).fetchall()
+    ):
+        return "messages have moved from the table `message` to `session_message`, which is not read"
+    return None
+
+
+def _records(conversation: Conversation) -> list[Json]:
+    messages = (record for message in conversation.messages for record in (message.info, *message.parts))
+    return [conversation.info | {"type": "session"}, *messages]

@@ -1,0 +1,118 @@
+"""A Pi session file, entry by entry."""
+
+import re
+from collections.abc import Iterator
+
+from backtrail.model import ToolKind
+from backtrail.sources.agents.pi import session_id
+from backtrail.sources.events import (
+    Aside,
+    Command,
+    Event,
+    Facts,
+    Inherited,
+    Prompt,
+    Reply,
+    Title,
+    ToolResult,
+    TurnEnded,
+)
+from backtrail.sources.readers.branches import Json, TreeState, TreeTranslator
+from backtrail.sources.readers.format_checks import Landmark
+from backtrail.sources.readers.records import BROKEN, unknown_type
+from backtrail.sources.readers.tool_calls import call_events, failure
+from backtrail.sources.readers.values import block_text, mapping, mappings, moment, text
+
+LANDMARKS = (
+    Landmark("type", "session", ("id", "cwd"), is_usual=True),
+    Landmark("type", "message", ("timestamp", "message.role"), is_usual=True),
+    Landmark("message.role", "user", ("message.content",), is_usual=True),
+    Landmark("message.role", "assistant", ("message.content", "message.stopReason")),
+    Landmark("message.role", "toolResult", ("message.toolCallId", "message.isError")),
+)
+
+_KINDS: dict[str, ToolKind] = {"bash": "shell", "powershell": "shell", "edit": "edit", "write": "edit"}
+_BOOKKEEPING = (
+    "compaction",
+    "context_edit",
+    "custom",
+    "custom_message",
+    "label",
+    "model_change",
+    "thinking_level_change",
+    "usage",
+)
+_UNTYPED_ROLES = ("system", "custom", "hookMessage", "branchSummary", "compactionSummary")
+_SKILL = re.compile(r'<skill name="([^"\n]+)"[^\n]*>\n.*?\n</skill>', re.DOTALL)
+_ATTACHED_FILES = re.compile(r'(?:<file name="[^\n]*?">.*?</file>\n)+', re.DOTALL)
+
+
+class State(TreeState):
+    # A fork's entries from before this time are copies.
+    forked_at: float = 0
+
+
+class Transcript(TreeTranslator[State]):
+    state_type = State
+    id_field, parent_field = "id", "parentId"
+
+    def record_events(self, record: Json) -> Iterator[Event]:
+        kind, at = text(record.get("type")), moment(record.get("timestamp"))
+        # Version 1 has no entry ids.
+        key = text(record.get("id")) or None
+        if kind == "session":
+            parent = text(record.get("parentSession")) or text(record.get("branchedFrom"))
+            self.state.forked_at = at or 0 if parent else 0
+            yield Facts(cwd=text(record.get("cwd")), forked_from=session_id(parent) if parent else None)
+        elif kind == "message":
+            message = mapping(record.get("message"))
+            yield from self._message(message, at or moment(message.get("timestamp")), key)
+        elif kind == "session_info":
+            yield Title(text(record.get("name")), by_user=True)
+        elif kind == "branch_summary":
+            yield Aside("branch summary", text(record.get("summary")), at, key)
+        elif kind not in _BOOKKEEPING:
+            self.reading.skip(unknown_type(kind))
+        if at and at < self.state.forked_at:
+            yield Inherited()
+
+    def _message(self, message: Json, at: float | None, key: str | None) -> Iterator[Event]:
+        role, content = text(message.get("role")), message.get("content")
+        if role == "user":
+            yield Prompt(_typed(block_text(content)), at, key)
+        elif role == "assistant":
+            yield from _assistant(message, at, key)
+        elif role == "toolResult":
+            ok = message.get("isError") is not True
+            yield ToolResult(text(message.get("toolCallId")), ok, block_text(content), at)
+        elif role == "bashExecution":
+            yield Command(f"!{text(message.get('command'))}", at, key)
+        elif role not in _UNTYPED_ROLES:
+            self.reading.skip(f"of unknown role {role[:40]!r}" if role else BROKEN)
+
+
+def _typed(said: str) -> str:
+    """Pi puts a skill's text, or the files named on its command line, in front of the prompt."""
+    if skill := _SKILL.match(said):
+        return f"/skill:{skill[1]} {said[skill.end() :].strip()}"
+    files = _ATTACHED_FILES.match(said)
+    return said[files.end() :] if files else said
+
+
+def _assistant(message: Json, at: float | None, key: str | None) -> Iterator[Event]:
+    content, reason = message.get("content"), message.get("stopReason")
+    calls = [block for block in mappings(content) if block.get("type") == "toolCall"]
+    is_final = not calls and reason not in ("toolUse", "pending", "deferred")
+    if model := text(message.get("model")):
+        yield Facts(metadata={"model": model})
+    yield Reply(block_text(content, "\n\n"), at, key, final=is_final)
+    for call in calls:
+        yield from call_events(
+            text(call.get("id")), text(call.get("name")), call.get("arguments"), at, _KINDS
+        )
+    if reason == "aborted":
+        yield TurnEnded("interrupted", at=at)
+    elif reason == "error":
+        yield failure(text(message.get("errorMessage")), at)
+    elif is_final:
+        yield TurnEnded()

@@ -1,0 +1,90 @@
+"""Listing and fingerprinting an agent's files, where a missing one is normal and an unreadable one is not."""
+
+import os
+from pathlib import Path
+from stat import S_ISREG
+from typing import Any
+
+from backtrail.base.text.decoding import decode_text
+from backtrail.errors import SourceError
+from backtrail.sources.base import Reading, Ref, Warn
+from backtrail.sources.readers.records import BadRecord, decode_any
+
+MAX_SIDE_FILE_BYTES = 8 << 20
+
+
+def entries(folder: str | Path, warn: Warn) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as listing:
+            return sorted(listing, key=lambda entry: entry.name)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        warn(f"cannot list {folder}: {error.strerror}. Check its permissions.")
+        return []
+
+
+def signature(stat: os.stat_result) -> str:
+    """The inode and ctime catch a rewrite that kept the size and mtime."""
+    return f"{stat.st_ino}.{stat.st_size}.{stat.st_mtime_ns}.{stat.st_ctime_ns}"
+
+
+def fingerprint(path: str | Path) -> str:
+    try:
+        return signature(os.stat(path))
+    except (OSError, ValueError):
+        return "-"
+
+
+def file_ref(
+    session_id: str, path: str | Path, warn: Warn, *, extra: str = "", hint: Any = None
+) -> Ref | None:
+    """A session that is one file. `extra` fingerprints its side files."""
+    try:
+        stat = os.stat(path)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        warn(f"cannot read {path}: {error.strerror}. Check its permissions.")
+        return None
+    if not S_ISREG(stat.st_mode):
+        warn(f"{path} is not a regular file. Move it away.")
+        return None
+    return Ref(
+        id=session_id,
+        path=str(path),
+        fingerprint=signature(stat) + extra,
+        modified=stat.st_mtime,
+        size=stat.st_size,
+        hint=hint,
+    )
+
+
+def read_side_text(path: str | Path, limit: int = MAX_SIDE_FILE_BYTES) -> str | None:
+    """A small text file, or None if there is none."""
+    if not os.path.isfile(path):
+        return None
+    try:
+        with open(path, "rb") as file:
+            content = file.read(limit + 1)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise SourceError(f"cannot read {path}: {error.strerror}. Check its permissions.") from error
+    if len(content) > limit:
+        raise SourceError(f"{path} is over the limit of {limit >> 20} MB.")
+    return decode_text(content)
+
+
+def read_side_json(path: str | Path) -> Any:
+    """A small JSON file, or None if it is missing, unreadable or half written."""
+    try:
+        content = read_side_text(path)
+        return decode_any(content) if content else None
+    except (SourceError, BadRecord):
+        return None
+
+
+def watch(reading: Reading, path: str | Path) -> None:
+    """Have the session read again when a side file changes that only its transcript names."""
+    reading.watched[str(path)] = fingerprint(path)

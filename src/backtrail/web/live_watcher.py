@@ -1,0 +1,78 @@
+"""Follows the running sessions and the store, for open tabs and for desktop notifications."""
+
+from contextlib import ExitStack
+
+from msgspec import json
+
+from backtrail.core.live.notices import Notice
+from backtrail.core.live.notify import Notifier
+from backtrail.core.live.watch import POLL_SECONDS, Watcher
+from backtrail.core.pages.links import session_url
+from backtrail.core.workspace import Workspace
+from backtrail.model import Status
+from backtrail.sources.readers.values import digest
+from backtrail.store import web_queries
+from backtrail.web.background import Chore
+from backtrail.web.changes import Announcement, Pulse, new_id
+from backtrail.web.workspaces import Workspaces
+
+_NOTICES_KEPT = 10
+_ASLEEP_SECONDS = 3600
+
+
+class Lookout(Chore):
+    """It sleeps while no tab is open, unless it is to notify."""
+
+    def __init__(self, workspaces: Workspaces, pulse: Pulse, *, notify: bool) -> None:
+        super().__init__(workspaces, pulse.visited)
+        self._pulse, self._notify = pulse, notify
+        self._workspace: Workspace | None = None
+        self._writes: object = None
+        self._held = ExitStack()
+
+    def work(self) -> float:
+        if not self._notify and not self._pulse.is_watched:
+            self._workspace = None  # what happens meanwhile is no news to the next tab
+            return _ASLEEP_SECONDS
+        if (workspace := self.workspaces.current()) is not self._workspace:
+            self._begin(workspace)
+        change = self._watcher.poll()
+        writes = web_queries.write_count(workspace.store)
+        if self._watcher.status and (change or writes != self._writes):
+            self._writes = writes
+            self._publish(workspace, self._watcher.status, change.notices if change else [])
+        self.report(workspace.warnings)
+        self.stopping.wait(POLL_SECONDS)  # a visit must not hurry it
+        return 0
+
+    def failed(self, message: str) -> None:
+        super().failed(message)
+        self._workspace = None
+        self._pulse.update(problem=message, content="")
+
+    def _begin(self, workspace: Workspace) -> None:
+        self._held.close()
+        self._workspace, self._watcher = workspace, Watcher(workspace)
+        self._notifier = self._held.enter_context(Notifier(workspace))
+        self._writes = None
+
+    def _publish(self, workspace: Workspace, status: Status, notices: list[Notice]) -> None:
+        has_tab = self._pulse.has_notifying_tab
+        lives = [(each.full_id, each.live) for each in status.sessions if each.live]
+        states = [(key, live.state, live.state == "waiting" and live.detail) for key, live in lives]
+        content = (web_queries.content_stamp(workspace.store), json.encode(status), self.workspaces.edition())
+        announced = (
+            Announcement(new_id(), each.headline, each.body, session_url(each.session.full_id))
+            for each in notices
+        )
+        self._pulse.update(
+            content=f"{digest(repr(content)):x}",
+            states=f"{digest(repr(sorted(states))):x}",
+            waiting=sum(live.state == "waiting" for _, live in lives),
+            running=len(lives),
+            problem=None,
+            notices=(*self._pulse.beat.notices, *announced)[-_NOTICES_KEPT:],
+        )
+        if self._notify and not has_tab:
+            for notice in notices:
+                self._notifier.send(notice)
