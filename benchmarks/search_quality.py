@@ -17,7 +17,7 @@ from statistics import mean
 
 from harness import SHARED, environment, usual_history
 
-from backtrail.core.ingest.refresh import Scope
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.features.search.embedding.files import hub_cache
 from backtrail.features.search.engine import search
@@ -35,7 +35,7 @@ def open_indexed(home: Path, state: Path, *, embed: bool) -> Workspace:
     """A workspace over `home` with everything indexed."""
     env = environment(home, state) | {"HF_HUB_CACHE": str(hub_cache(os.environ))}
     workspace = Workspace(env | {"BACKTRAIL_OFFLINE": os.environ.get("BACKTRAIL_OFFLINE", "")})
-    workspace.refresh(Scope(wait=None))
+    workspace.refresh(RefreshOptions(wait=None))
     catch_up(workspace, wait=None)
     if embed:
         fetch_model(workspace, print)

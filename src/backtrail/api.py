@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Self
 
 from backtrail.base.clock import parse_moment
-from backtrail.core.ingest.refresh import RefreshReport, Scope
+from backtrail.core.ingest.refresh import RefreshOptions, RefreshReport
 from backtrail.core.live.signals import live_signals
 from backtrail.core.live.status import current_status
 from backtrail.core.llm.choose import choose_model
@@ -65,7 +65,7 @@ class Backtrail:
     def refresh(self, *, full: bool = False) -> RefreshReport:
         """Read what changed and bring keyword search up to date, as `index --no-embed` does."""
         self._workspace.warnings.clear()
-        report = self._workspace.refresh(Scope(full=full, wait=None))
+        report = self._workspace.refresh(RefreshOptions(full=full, wait=None))
         indexing.catch_up(self._workspace)
         self._has_refreshed = True
         return report

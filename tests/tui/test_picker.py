@@ -7,7 +7,7 @@ from functools import wraps
 import pytest
 
 from backtrail.base.locks import exclusive
-from backtrail.tui.indexer import Keeper
+from backtrail.tui.indexer import IndexerProcess
 from backtrail.tui.listing import View
 from backtrail.tui.picker import Picker
 from tests.support.history import HOUR
@@ -26,7 +26,7 @@ class User:
     """Sees only the screen, and has only the keyboard and mouse."""
 
     def __init__(self, size=(80, 24), verb="resume", **view):
-        self.app = Picker(os.environ, Keeper(os.environ), View(**view), verb)
+        self.app = Picker(os.environ, IndexerProcess(os.environ), View(**view), verb)
         self._run = self.app.run_test(size=size)
 
     async def __aenter__(self):

@@ -11,7 +11,7 @@ from backtrail.cli.output import print_json, style, terminal_columns
 from backtrail.core.workspace import Workspace
 from backtrail.features.analysis.corpus import Corpus
 from backtrail.features.analysis.documents.document import Document
-from backtrail.features.analysis.results import Analysis, Answer, Finding, Source
+from backtrail.features.analysis.results import Analysis, Answer, Finding, Quotation
 
 _STATUS_COLOURS = {"decided": "green", "reversed": "red", "pending": "yellow"}
 _WIDEST = 110
@@ -126,7 +126,7 @@ def _print_support(finding: Finding, indent: str) -> None:
         _say(f"Reasoning: {finding.own_reasoning}", indent, dim=True)
 
 
-def _print_source(source: Source, indent: str, lead: str = "") -> None:
+def _print_source(source: Quotation, indent: str, lead: str = "") -> None:
     _say(f"{lead}“{source.excerpt}”", indent, italic=True)
     _say(f"{source.date}, {source.place}" if source.date else source.place, indent, dim=True)
 

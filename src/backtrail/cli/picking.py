@@ -13,7 +13,7 @@ from backtrail.cli.output import print_warning
 from backtrail.cli.resuming import Delivery
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
-from backtrail.tui.indexer import Keeper
+from backtrail.tui.indexer import IndexerProcess
 
 if TYPE_CHECKING:
     from backtrail.tui.browser import Outcome
@@ -29,7 +29,7 @@ def pick(delivery: Delivery, sources: tuple[str, ...], project: str | None, cwd:
             "The picker needs a terminal. Name a session instead, as in `backtrail resume ID`: "
             "`backtrail list` and `backtrail search` show the ids."
         )
-    keeper = Keeper(workspace.env)
+    indexer = IndexerProcess(workspace.env)
     # Importing makes many objects and next to no garbage.
     gc.disable()
     from backtrail.tui.listing import View
@@ -39,7 +39,7 @@ def pick(delivery: Delivery, sources: tuple[str, ...], project: str | None, cwd:
     gc.enable()
     folder = str(expand(cwd, workspace.paths.home)) if cwd else None
     verb = "resume" if delivery.starts else "copy" if delivery.copy else "print"
-    picker = Picker(workspace.env, keeper, View("", sources, project, folder), verb, delivery.force)
+    picker = Picker(workspace.env, indexer, View("", sources, project, folder), verb, delivery.force)
     outcome = run_on_terminal(picker)
     for warning in picker.warnings:
         print_warning(warning)

@@ -9,7 +9,7 @@ from typing import Self
 from backtrail.base.config import Settings, load_settings
 from backtrail.base.paths import expand, find_paths
 from backtrail.base.scrub import Cleaner
-from backtrail.core.ingest.refresh import Progress, Refresh, RefreshReport, Scope
+from backtrail.core.ingest.refresh import Progress, Refresh, RefreshOptions, RefreshReport
 from backtrail.sources.registry import Registry
 from backtrail.store.database import Store
 
@@ -47,9 +47,11 @@ class Workspace:
         if (cleaned := self.clean.path(message)) not in self.warnings:
             self.warnings.append(cleaned)
 
-    def refresh(self, scope: Scope | None = None) -> RefreshReport:
+    def refresh(self, options: RefreshOptions | None = None) -> RefreshReport:
         """Bring the store up to date with the agents' files."""
-        refresh = Refresh(self.store, self.paths, self.clean, self.excluded, scope or Scope(), self.progress)
+        refresh = Refresh(
+            self.store, self.paths, self.clean, self.excluded, options or RefreshOptions(), self.progress
+        )
         report = refresh.run(self.sources.enabled)
         for warning in report.warnings:
             self.warn(warning)

@@ -8,7 +8,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from backtrail.base.scrub import repair
-from backtrail.core.ingest.refresh import Scope
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.llm.protocol import estimate_tokens
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
@@ -61,4 +61,4 @@ def warning_line(workspace: Workspace) -> str:
 
 def refresh(workspace: Workspace) -> None:
     """Clients give up on a call after a minute, so a first index is spread over several calls."""
-    workspace.refresh(Scope(wait=REFRESH_SECONDS / 2, budget=REFRESH_SECONDS))
+    workspace.refresh(RefreshOptions(wait=REFRESH_SECONDS / 2, budget=REFRESH_SECONDS))

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from backtrail.store.database import Store
 
-Scope = Literal["session", "project"]
+MarkScope = Literal["session", "project"]
 
 
 class SetAside(NamedTuple):
@@ -54,7 +54,7 @@ def generated_name_counts(store: Store) -> dict[int, int]:
     return dict(store.rows("SELECT session, generated_at_count FROM names WHERE generated IS NOT NULL"))
 
 
-def set_aside(store: Store, scope: Scope, target: str, mark: SetAside | None) -> bool:
+def set_aside(store: Store, scope: MarkScope, target: str, mark: SetAside | None) -> bool:
     """Set or, with None, lift a mark. Return whether there was one."""
     with store.transaction():
         had = store.rows("DELETE FROM set_aside WHERE scope = ? AND target = ? RETURNING 1", (scope, target))
@@ -63,7 +63,7 @@ def set_aside(store: Store, scope: Scope, target: str, mark: SetAside | None) ->
     return bool(had)
 
 
-def set_aside_marks(store: Store) -> dict[tuple[Scope, str], SetAside]:
+def set_aside_marks(store: Store) -> dict[tuple[MarkScope, str], SetAside]:
     found = store.rows("SELECT scope, target, as_of, until FROM set_aside")
     return {(scope, target): SetAside(as_of, until) for scope, target, as_of, until in found}
 

@@ -3,7 +3,7 @@
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from backtrail.core.ingest.refresh import Scope
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.tui.listing import Entry
 
@@ -81,7 +81,7 @@ def _read_latest(workspace: Workspace, entry: Entry, wait: float) -> None:
     """The key may be pressed before the refresh in the background has reached this session."""
     row = entry.row
     workspace.refresh(
-        Scope(
+        RefreshOptions(
             sources={row.source},
             since=time.time(),
             also={(row.source, row.id)},

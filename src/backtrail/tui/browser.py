@@ -21,7 +21,7 @@ from backtrail.errors import BacktrailError
 from backtrail.features.search.results import Mode
 from backtrail.store.sessions import project_name
 from backtrail.tui import bars
-from backtrail.tui.indexer import Keeper, News
+from backtrail.tui.indexer import IndexerProcess, News
 from backtrail.tui.listing import Entry, Listing, View, find_entries
 from backtrail.tui.preview import draw_preview
 from backtrail.tui.query_line import QueryLine
@@ -63,7 +63,7 @@ class Browser(App[Outcome]):
         Binding("ctrl+d", "toggle_folder", priority=True),
     ]
 
-    def __init__(self, env: Mapping[str, str], keeper: Keeper, view: View, verb: str) -> None:
+    def __init__(self, env: Mapping[str, str], indexer: IndexerProcess, view: View, verb: str) -> None:
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"
         self.view, self.verb = view, verb
@@ -73,7 +73,7 @@ class Browser(App[Outcome]):
         self._input = QueryLine()
         self._env, self._home, self._here = env, home_folder(env), view.folder or _working_folder()
         self._mode: Mode = "keyword"
-        self._keeper = keeper
+        self._indexer = indexer
         self.is_reading, self._wants_model = True, True
         self._put_off: list[Callable[[], object]] = []
         self._previewed: Entry | None = None
@@ -99,13 +99,13 @@ class Browser(App[Outcome]):
     def on_mount(self) -> None:
         self._draw_filters()
         self.reload()
-        self._keeper.listen(partial(self.call_later, self._take_news))
+        self._indexer.listen(partial(self.call_later, self._take_news))
 
     def on_resize(self, event: events.Resize) -> None:
         self._parts["keys"].update(bars.draw_keys(self.verb, event.size.width - _BAR_PADDING))
 
     def on_unmount(self) -> None:
-        self._keeper.close()
+        self._indexer.close()
         for name, thread in self._threads.items():
             thread.close(_PATIENCE_SECONDS.get(name, 0))
 

@@ -15,7 +15,7 @@ from typing import BinaryIO, NoReturn
 from msgspec import Struct, field, json
 
 from backtrail.base import subprocesses
-from backtrail.core.ingest.refresh import Scope
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
 
@@ -35,7 +35,7 @@ class News(Struct):
     failure: str | None = None
 
 
-class Keeper:
+class IndexerProcess:
     """The picker's end. Make it early: the process gets ready while the picker loads."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
@@ -81,7 +81,7 @@ class _Rounds:
 
     def run(self) -> NoReturn:
         # The newest sessions, sooner than the workers of a large refresh could start.
-        if not self._workspace.refresh(Scope(wait=0, budget=_FIRST_READ_SECONDS)).complete:
+        if not self._workspace.refresh(RefreshOptions(wait=0, budget=_FIRST_READ_SECONDS)).complete:
             self._tell("Reading sessions")
         os.nice(_NICENESS)  # typing comes before the rest
         from backtrail.core.live.watch import POLL_SECONDS, Watcher
@@ -98,7 +98,7 @@ class _Rounds:
 
     def _read_everything(self) -> None:
         # Another process may be at it. Its work shows as it goes.
-        while not (report := self._workspace.refresh(Scope(wait=_PROGRESS_SECONDS))).complete:
+        while not (report := self._workspace.refresh(RefreshOptions(wait=_PROGRESS_SECONDS))).complete:
             self._tell("Reading sessions")
         if report.changed:
             self._tell("Indexing words")

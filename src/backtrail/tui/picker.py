@@ -12,7 +12,7 @@ from textual.binding import Binding, BindingType
 from backtrail.core.workspace import Workspace
 from backtrail.tui import actions
 from backtrail.tui.browser import Browser, Outcome
-from backtrail.tui.indexer import Keeper
+from backtrail.tui.indexer import IndexerProcess
 from backtrail.tui.listing import Entry, View
 
 Action = Callable[[Workspace, Entry], None]
@@ -29,9 +29,14 @@ class Picker(Browser):
     ]
 
     def __init__(
-        self, env: Mapping[str, str], keeper: Keeper, view: View, verb: str = "resume", force: bool = False
+        self,
+        env: Mapping[str, str],
+        indexer: IndexerProcess,
+        view: View,
+        verb: str = "resume",
+        force: bool = False,
     ) -> None:
-        super().__init__(env, keeper, view, verb)
+        super().__init__(env, indexer, view, verb)
         self._will_start, self._force = verb == "resume", force
 
     def on_input_submitted(self) -> None:

@@ -11,7 +11,7 @@ from backtrail.features.recap.set_aside import set_aside
 from backtrail.features.resume.open import open_session
 from backtrail.features.titles import rename as titles
 from backtrail.features.upkeep import pins
-from backtrail.store.marks import Scope
+from backtrail.store.marks import MarkScope
 from backtrail.web.calls import Call
 from backtrail.web.responses import json_response
 
@@ -77,5 +77,5 @@ def _set_aside(call: Call, default_until: str | None) -> Response:
     until = parse_moment(clip(typed, 80), ahead=True) if typed else None
     row = call.row()
     rows = find_project(workspace, row.project_path) if wanted.project and row.project_path else [row]
-    scope: Scope = "project" if wanted.project else "session"
+    scope: MarkScope = "project" if wanted.project else "session"
     return json_response(set_aside(workspace, scope, rows, until=until, undo=wanted.undo))

@@ -17,7 +17,7 @@ from backtrail.features.upkeep.pins import pinned_sessions
 from backtrail.model import SessionDetail
 from backtrail.web import queries
 from backtrail.web.calls import Call
-from backtrail.web.changes import Pulse
+from backtrail.web.changes import ChangeFeed
 from backtrail.web.responses import json_response
 
 _DEFAULT_SESSIONS = 30
@@ -89,18 +89,18 @@ def resume(call: Call) -> Response:
 
 
 async def changes(request: Request) -> Response:
-    """The current beat; with `after`, not before another has replaced it or some time has passed."""
-    pulse: Pulse = request.app.state.services.pulse
-    pulse.note_visit()
-    with pulse.listening(notifies=request.query_params.get("notifies") == "true") as beaten:
-        if request.query_params.get("after") == pulse.beat.id:
-            ends = [asyncio.ensure_future(beaten.wait()), asyncio.ensure_future(_hang_up(request))]
+    """The current state; with `after`, not before another has replaced it or some time has passed."""
+    feed: ChangeFeed = request.app.state.services.feed
+    feed.note_visit()
+    with feed.listening(notifies=request.query_params.get("notifies") == "true") as changed:
+        if request.query_params.get("after") == feed.state.id:
+            ends = [asyncio.ensure_future(changed.wait()), asyncio.ensure_future(_hang_up(request))]
             try:
                 await asyncio.wait(ends, timeout=_LONGEST_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
             finally:
                 for end in ends:
                     end.cancel()
-    return json_response(pulse.beat)
+    return json_response(feed.state)
 
 
 async def _hang_up(request: Request) -> None:

@@ -12,7 +12,7 @@ _RETRY_SECONDS = 2
 _RETRY_AFTER_FAULT_SECONDS = 30
 
 
-class Chore(threading.Thread):
+class RepeatingTask(threading.Thread):
     """Set `wake` to end its rest early."""
 
     def __init__(self, workspaces: Workspaces, wake: threading.Event | None = None) -> None:

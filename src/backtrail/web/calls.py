@@ -41,12 +41,12 @@ class Call:
         self.given = Parameters(request.query_params)
         self.id: str = request.path_params.get("id", "")
         self._content = content
-        keeper, has_no_second_look = self.services.keeper, is_api(request)
-        keeper.freshen(_API_MAX_AGE if has_no_second_look else _PAGE_MAX_AGE, wait=has_no_second_look)
+        indexer, has_no_second_look = self.services.indexer, is_api(request)
+        indexer.freshen(_API_MAX_AGE if has_no_second_look else _PAGE_MAX_AGE, wait=has_no_second_look)
         # Taken before anything is read, so that a page never claims to be newer than it is.
-        self.beat = self.services.pulse.beat
+        self.server_state = self.services.feed.state
         self.workspace: Workspace = self.services.workspaces.current()
-        self.workspace.warnings, self.workspace.complete = list(keeper.warnings), keeper.complete
+        self.workspace.warnings, self.workspace.complete = list(indexer.warnings), indexer.complete
 
     def body(self, shape: type[Body]) -> Body:
         try:
@@ -61,11 +61,11 @@ class Call:
         try:
             return find_session(self.workspace, self.id)
         except NotFound:
-            self.services.keeper.freshen(0, wait=True)
+            self.services.indexer.freshen(0, wait=True)
             return find_session(self.workspace, self.id)
 
     def page(self, template: str, **values: Any) -> Response:
-        shared = {"home": self.workspace.paths.home, "beat": self.beat, "given": self.given}
+        shared = {"home": self.workspace.paths.home, "server": self.server_state, "given": self.given}
         return html_response(template, **shared | values)
 
 
@@ -77,7 +77,7 @@ def endpoint(view: View, *, slow: bool = False) -> Callable[[Request], Awaitable
 
     async def answer(request: Request) -> Response:
         services: Services = request.app.state.services
-        services.pulse.note_visit()
+        services.feed.note_visit()
         try:
             run = partial(_run, view, request, await _read_body(request))
             return await asyncio.wrap_future(

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-# Longer than a tab's wait for the next beat.
+# Longer than a tab's wait for the next state.
 _ATTENTION_SECONDS = 60
 _BETWEEN_POLLS_SECONDS = 1
 
@@ -24,7 +24,7 @@ class Announcement(Struct, frozen=True):
     url: str
 
 
-class Beat(Struct, frozen=True, kw_only=True):
+class ServerState(Struct, frozen=True, kw_only=True):
     """`content` changes with anything that a page shows, and `states` when a session's state does."""
 
     id: str
@@ -41,9 +41,9 @@ def new_id() -> str:
     return os.urandom(6).hex()
 
 
-class Pulse:
+class ChangeFeed:
     def __init__(self) -> None:
-        self.beat = Beat(id=new_id())
+        self.state = ServerState(id=new_id())
         self.visited = threading.Event()
         self._lock = threading.Lock()
         self._waiting: dict[asyncio.Event, asyncio.AbstractEventLoop] = {}
@@ -52,9 +52,9 @@ class Pulse:
 
     def update(self, **changes: Any) -> None:
         with self._lock:
-            if (changed := structs.replace(self.beat, **changes)) == self.beat:
+            if (changed := structs.replace(self.state, **changes)) == self.state:
                 return
-            self.beat = structs.replace(changed, id=new_id())
+            self.state = structs.replace(changed, id=new_id())
         self.wake_listeners()
 
     def wake_listeners(self) -> None:
@@ -64,7 +64,7 @@ class Pulse:
 
     @contextmanager
     def listening(self, *, notifies: bool) -> Iterator[asyncio.Event]:
-        """The event is set at the next beat. `notifies` says that this tab raises notifications."""
+        """The event is set at the next state. `notifies` says that this tab raises notifications."""
         event = asyncio.Event()
         self._waiting[event] = asyncio.get_running_loop()
         self._notifiers += notifies

@@ -6,7 +6,7 @@ import threading
 import time
 
 from backtrail.base import subprocesses
-from backtrail.core.ingest.refresh import Scope
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.features.search import indexing, vectors
 from backtrail.features.search.background import on_battery
@@ -14,8 +14,8 @@ from backtrail.features.search.embedding.base import EmbeddingUnavailable
 from backtrail.features.search.embedding.choose import needs_download
 from backtrail.features.search.semantic import warm_up
 from backtrail.store import web_queries
-from backtrail.web.background import Chore
-from backtrail.web.changes import Pulse
+from backtrail.web.background import RepeatingTask
+from backtrail.web.changes import ChangeFeed
 from backtrail.web.workspaces import Workspaces
 
 log = logging.getLogger(__name__)
@@ -30,14 +30,14 @@ _EMBEDDING_SECONDS = 5
 _EMBEDDER_RETRY_SECONDS = 600
 
 
-class Keeper(Chore):
+class IndexerThread(RepeatingTask):
     """`complete` and `warnings` describe the last round."""
 
-    def __init__(self, workspaces: Workspaces, pulse: Pulse, embedder: "Embedder | None") -> None:
+    def __init__(self, workspaces: Workspaces, feed: ChangeFeed, embedder: "Embedder | None") -> None:
         super().__init__(workspaces)
         self.complete = False
         self.warnings: list[str] = []
-        self._pulse, self._embedder = pulse, embedder
+        self._feed, self._embedder = feed, embedder
         self._rounds = threading.Condition()
         self._busy_since: float | None = None
         self._covered_until = self._last_big_job = -float("inf")
@@ -64,16 +64,16 @@ class Keeper(Chore):
             with self._rounds:
                 self._busy_since, self._covered_until = None, started
                 self._rounds.notify_all()
-            self._pulse.update(indexing=False)
+            self._feed.update(indexing=False)
         if not self.complete:
             return _BETWEEN_BIG_JOBS_SECONDS
-        return _WATCHED_SECONDS if self._pulse.is_watched else _UNWATCHED_SECONDS
+        return _WATCHED_SECONDS if self._feed.is_watched else _UNWATCHED_SECONDS
 
     def _round(self, workspace: Workspace) -> None:
         is_done = _catch_up(workspace)
         if not is_done and time.monotonic() - self._last_big_job >= _BETWEEN_BIG_JOBS_SECONDS:
             self.complete = False
-            self._pulse.update(indexing=True)
+            self._feed.update(indexing=True)
             self._index_in_another_process(workspace)
             self._last_big_job = time.monotonic()
             if self.stopping.is_set():
@@ -100,12 +100,12 @@ class Keeper(Chore):
 
 
 def _catch_up(workspace: Workspace) -> bool:
-    if not workspace.refresh(Scope(wait=_SMALL_JOB_SECONDS, budget=_SMALL_JOB_SECONDS)).complete:
+    if not workspace.refresh(RefreshOptions(wait=_SMALL_JOB_SECONDS, budget=_SMALL_JOB_SECONDS)).complete:
         return False
     return indexing.catch_up(workspace, wait=_SMALL_JOB_SECONDS, budget=_SMALL_JOB_SECONDS)
 
 
-class Embedder(Chore):
+class Embedder(RepeatingTask):
     """Loads the model, and gives new text its vectors on one core."""
 
     def __init__(self, workspaces: Workspaces) -> None:

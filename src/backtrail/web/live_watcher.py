@@ -12,26 +12,26 @@ from backtrail.core.workspace import Workspace
 from backtrail.model import Status
 from backtrail.sources.readers.values import digest
 from backtrail.store import web_queries
-from backtrail.web.background import Chore
-from backtrail.web.changes import Announcement, Pulse, new_id
+from backtrail.web.background import RepeatingTask
+from backtrail.web.changes import Announcement, ChangeFeed, new_id
 from backtrail.web.workspaces import Workspaces
 
 _NOTICES_KEPT = 10
 _ASLEEP_SECONDS = 3600
 
 
-class Lookout(Chore):
+class LiveWatcher(RepeatingTask):
     """It sleeps while no tab is open, unless it is to notify."""
 
-    def __init__(self, workspaces: Workspaces, pulse: Pulse, *, notify: bool) -> None:
-        super().__init__(workspaces, pulse.visited)
-        self._pulse, self._notify = pulse, notify
+    def __init__(self, workspaces: Workspaces, feed: ChangeFeed, *, notify: bool) -> None:
+        super().__init__(workspaces, feed.visited)
+        self._feed, self._notify = feed, notify
         self._workspace: Workspace | None = None
         self._writes: object = None
         self._held = ExitStack()
 
     def work(self) -> float:
-        if not self._notify and not self._pulse.is_watched:
+        if not self._notify and not self._feed.is_watched:
             self._workspace = None  # what happens meanwhile is no news to the next tab
             return _ASLEEP_SECONDS
         if (workspace := self.workspaces.current()) is not self._workspace:
@@ -48,7 +48,7 @@ class Lookout(Chore):
     def failed(self, message: str) -> None:
         super().failed(message)
         self._workspace = None
-        self._pulse.update(problem=message, content="")
+        self._feed.update(problem=message, content="")
 
     def _begin(self, workspace: Workspace) -> None:
         self._held.close()
@@ -57,7 +57,7 @@ class Lookout(Chore):
         self._writes = None
 
     def _publish(self, workspace: Workspace, status: Status, notices: list[Notice]) -> None:
-        has_tab = self._pulse.has_notifying_tab
+        has_tab = self._feed.has_notifying_tab
         lives = [(each.full_id, each.live) for each in status.sessions if each.live]
         states = [(key, live.state, live.state == "waiting" and live.detail) for key, live in lives]
         content = (web_queries.content_stamp(workspace.store), json.encode(status), self.workspaces.edition())
@@ -65,13 +65,13 @@ class Lookout(Chore):
             Announcement(new_id(), each.headline, each.body, session_url(each.session.full_id))
             for each in notices
         )
-        self._pulse.update(
+        self._feed.update(
             content=f"{digest(repr(content)):x}",
             states=f"{digest(repr(sorted(states))):x}",
             waiting=sum(live.state == "waiting" for _, live in lives),
             running=len(lives),
             problem=None,
-            notices=(*self._pulse.beat.notices, *announced)[-_NOTICES_KEPT:],
+            notices=(*self._feed.state.notices, *announced)[-_NOTICES_KEPT:],
         )
         if self._notify and not has_tab:
             for notice in notices:

@@ -49,7 +49,7 @@ def recap(call: Call) -> Recap:
 
 
 def status(call: Call, *, read: bool) -> Status:
-    """Without `read` it shows what the lookout has stored, which is at most a moment old."""
+    """Without `read` it shows what the watcher has stored, which is at most a moment old."""
     seen = survey(call.workspace)
     if read:
         read_running(call.workspace, seen, wait=0)

@@ -63,7 +63,7 @@ class _Server(uvicorn.Server):
         self._services = services
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._services.pulse.wake_listeners()
+        self._services.feed.wake_listeners()
         await super().shutdown(sockets)
 
 

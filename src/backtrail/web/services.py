@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
-from backtrail.web.changes import Pulse
-from backtrail.web.indexer import Embedder, Keeper
-from backtrail.web.live_watcher import Lookout
+from backtrail.web.changes import ChangeFeed
+from backtrail.web.indexer import Embedder, IndexerThread
+from backtrail.web.live_watcher import LiveWatcher
 from backtrail.web.responses import prepare_pages
 from backtrail.web.workspaces import Workspaces
 
@@ -29,24 +29,24 @@ class Options(Struct, frozen=True, kw_only=True):
 
 class Services:
     def __init__(self, env: Mapping[str, str], options: Options) -> None:
-        self.options, self.workspaces, self.pulse = options, Workspaces(env), Pulse()
+        self.options, self.workspaces, self.feed = options, Workspaces(env), ChangeFeed()
         self.workers = ThreadPoolExecutor(_WORKERS, "request")
         embedder = Embedder(self.workspaces) if options.embed else None
-        self.keeper = Keeper(self.workspaces, self.pulse, embedder)
-        lookout = Lookout(self.workspaces, self.pulse, notify=options.notify)
-        self._chores = [chore for chore in (self.keeper, lookout, embedder) if chore]
+        self.indexer = IndexerThread(self.workspaces, self.feed, embedder)
+        watcher = LiveWatcher(self.workspaces, self.feed, notify=options.notify)
+        self._tasks = [task for task in (self.indexer, watcher, embedder) if task]
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        for chore in self._chores:
-            chore.start()
+        for task in self._tasks:
+            task.start()
         self.workers.submit(prepare_pages)
         try:
             yield
         finally:
             self.workers.shutdown(wait=False, cancel_futures=True)
-            for chore in self._chores:
-                chore.stop()
+            for task in self._tasks:
+                task.stop()
             deadline = time.monotonic() + _STOP_SECONDS
-            for chore in self._chores:
-                chore.join(max(0, deadline - time.monotonic()))
+            for task in self._tasks:
+                task.join(max(0, deadline - time.monotonic()))

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Mapping
 
 from backtrail.base.paths import find_paths
-from backtrail.core.ingest.refresh import Scope
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError
 from backtrail.sources.readers.files import fingerprint
@@ -36,7 +36,7 @@ class Workspaces:
         store = workspace.store
         store.check_version()
         if store.meta("scrubber") and not rescrub.is_scrubbed(store, workspace.clean):
-            workspace.refresh(Scope(budget=0))
+            workspace.refresh(RefreshOptions(budget=0))
         return workspace
 
     def edition(self) -> tuple[str, int | None]:

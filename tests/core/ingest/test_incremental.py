@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backtrail.base.locks import exclusive
-from backtrail.core.ingest.refresh import Scope
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.sources.readers import jsonl
 from backtrail.store import sessions, turns
@@ -182,7 +182,7 @@ def test_a_refresh_that_cannot_get_its_turn_says_so(history, workspace, state):
     workspace.refresh()
     history.claude("New")
     with exclusive(state / "store.db.refresh-lock", None):
-        report = workspace.refresh(Scope(wait=0))
+        report = workspace.refresh(RefreshOptions(wait=0))
     assert (report.complete, report.sessions) == (False, 1)
     assert workspace.refresh().sessions == 2
 

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from backtrail.features.resume.health import checks
-from backtrail.features.resume.process_terminal import Seat
+from backtrail.features.resume.process_terminal import ProcessTerminal
 from backtrail.features.resume.terminals import focus_terminal
 from tests.support.running import until
 
@@ -113,13 +113,13 @@ def test_nowhere_to_go_suggests_resume(history, cli):
 )
 def test_each_terminal_is_asked_for_the_right_tab(name, program, prints, label, ending, machine):
     terminal = machine.agent("terminal").pid
-    seat, env = (
-        Seat("/dev/pts/7", {30: "claude", 20: "zsh", terminal: name}),
+    where, env = (
+        ProcessTerminal("/dev/pts/7", {30: "claude", 20: "zsh", terminal: name}),
         {**os.environ, "KITTY_PID": str(terminal)},
     )
-    assert focus_terminal(seat, env) is None
+    assert focus_terminal(where, env) is None
     calls = machine.install(program, prints=json.dumps(prints))
-    assert focus_terminal(seat, env) == label
+    assert focus_terminal(where, env) == label
     assert calls()[-1]["argv"][-1] == ending
 
 

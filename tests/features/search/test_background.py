@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from backtrail.core.ingest.refresh import Scope
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.features.search.background import only_one, start_background_index
 from backtrail.features.search.engine import search
@@ -27,7 +27,7 @@ def started_process():
 def test_it_reads_what_the_recap_left_out_at_low_priority_and_exits(embedding_model, history, workspace):
     new = history.claude("Collapse the menu on phones")
     old = history.claude("Customers are charged twice at checkout", ago=60 * DAY).backdate()
-    report = workspace.refresh(Scope(since=new.clock - DAY))
+    report = workspace.refresh(RefreshOptions(since=new.clock - DAY))
     assert report.deferred == 1
 
     announcement = start_background_index(workspace, deferred=report.deferred)

@@ -256,7 +256,7 @@ def test_doctor_names_the_field_that_moved(agent, field, named, home, workspace)
 
 def test_no_reader_is_imported_for_an_agent_that_is_not_installed():
     script = (
-        "import sys; from backtrail.workspace import Workspace\n"
+        "import sys; from backtrail.core.workspace import Workspace\n"
         "for source in Workspace().sources.enabled: list(source.scan(print)), list(source.live() or ())\n"
         "print(*sys.modules)"
     )

@@ -44,13 +44,13 @@ def command(full: bool, no_embed: bool, background: bool, as_json: bool) -> None
 
 
 def _index(workspace: "Workspace", *, full: bool, embed: bool, background: bool, as_json: bool) -> None:
-    from backtrail.core.ingest.refresh import Scope
+    from backtrail.core.ingest.refresh import RefreshOptions
     from backtrail.features.search.indexing import catch_up
     from backtrail.features.search.vectors import coverage
     from backtrail.features.upkeep.routine import auto_prune
     from backtrail.store.sessions import count_sessions
 
-    report = workspace.refresh(Scope(full=full, wait=None))
+    report = workspace.refresh(RefreshOptions(full=full, wait=None))
     for line in auto_prune(workspace):
         click.echo(line, err=True)
     workspace.complete = catch_up(workspace, wait=None) and report.complete

@@ -22,11 +22,11 @@ def command(dry_run: bool, yes: bool, as_json: bool) -> None:
     The first rule that fits decides: pinned, keep; has an open todo, keep; project directory gone, drop;
     active within max_age_days, keep; otherwise drop.
     """
-    from backtrail.core.ingest.refresh import Scope
+    from backtrail.core.ingest.refresh import RefreshOptions
     from backtrail.features.upkeep.prune import prune
 
     with options.open_workspace() as workspace:
-        workspace.refresh(Scope(wait=None))
+        workspace.refresh(RefreshOptions(wait=None))
         result = prune(workspace, dry_run=dry_run, confirm=lambda verdicts: yes or _ask(verdicts))
         doomed = [verdict for verdict in result.verdicts if not verdict.keep]
         if as_json:

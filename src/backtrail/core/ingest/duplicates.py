@@ -21,7 +21,7 @@ def drop_yielded(store: Store, scan: Scan, stored: Collection[Identity]) -> None
                 scan.found.pop((owner, session_id), None)
 
 
-def hand_over(store: Store, scan: Scan) -> None:
+def merge_duplicates(store: Store, scan: Scan) -> None:
     """Retire what was stored before its owner's files appeared."""
     for name, owner in _pairs(scan):
         removal.merge_into_owner(store, name, owner)

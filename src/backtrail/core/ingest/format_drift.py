@@ -9,7 +9,7 @@ from backtrail.store.database import Store
 _SUSPICIOUS_RUN = 3
 
 
-def barren_sources(store: Store, scan: Scan) -> dict[str, str]:
+def drifted_sources(store: Store, scan: Scan) -> dict[str, str]:
     """What is wrong, by source."""
     problems = {}
     for name in empty_sessions.sources_with_silent_sessions(store):

@@ -16,9 +16,9 @@ from backtrail.base.log import log_step
 from backtrail.base.paths import Paths, is_within
 from backtrail.base.scrub import Cleaner
 from backtrail.base.text.prose import count
-from backtrail.core.ingest.duplicates import drop_yielded, hand_over
+from backtrail.core.ingest.duplicates import drop_yielded, merge_duplicates
 from backtrail.core.ingest.exclusion import drop_excluded
-from backtrail.core.ingest.format_drift import barren_sources
+from backtrail.core.ingest.format_drift import drifted_sources
 from backtrail.core.ingest.job import Done, Failed, Job, parser_version, run_job
 from backtrail.core.ingest.scan import Found, Identity, Scan, is_current, scan_sources
 from backtrail.errors import StoreError
@@ -36,7 +36,7 @@ _MOST_WORKERS = 4
 _MOST_WARNINGS_OF_A_KIND = 5
 
 
-class Scope(Struct, kw_only=True):
+class RefreshOptions(Struct, kw_only=True):
     """What a refresh must cover, and how long it may take.
 
     With `since`, it reads only the sessions modified after that and those in `also`.
@@ -69,15 +69,15 @@ class Refresh:
         paths: Paths,
         clean: Cleaner,
         exclude: Sequence[Path],
-        scope: Scope,
+        options: RefreshOptions,
         progress: Progress | None,
     ) -> None:
-        self._store, self._paths, self._clean, self._scope = store, paths, clean, scope
+        self._store, self._paths, self._clean, self._options = store, paths, clean, options
         self._exclude = sorted(
             {form for folder in exclude for form in (str(folder), os.path.realpath(folder))}
         )
         self._progress = progress or (lambda *_: None)
-        self._deadline = None if scope.budget is None else time.monotonic() + scope.budget
+        self._deadline = None if options.budget is None else time.monotonic() + options.budget
         self._report = RefreshReport()
         self._checkouts: dict[str, Checkout | None] = {}
         self._skipped: dict[str, Counter[str]] = {}
@@ -85,9 +85,9 @@ class Refresh:
         self._resumable: set[Identity] = set()
 
     def run(self, sources: Sequence[Source]) -> RefreshReport:
-        started, scope, store = time.monotonic(), self._scope, self._store
+        started, options, store = time.monotonic(), self._options, self._store
         store.check_version()
-        sources = [source for source in sources if scope.sources is None or source.name in scope.sources]
+        sources = [source for source in sources if options.sources is None or source.name in options.sources]
         # Taken first, so that a session which another refresh stores meanwhile is not thought deleted.
         presence = checkpoints.presence(store)
         scan = scan_sources(sources, self._warn)
@@ -98,12 +98,12 @@ class Refresh:
             return self._without_writing(scan, must_scrub)
         if must_scrub or not self._exclusions_are_current() or self._stale(scan):
             # Nothing may be shown from rows that the current rules have not seen.
-            wait = None if must_scrub and store.meta("scrubber") else scope.wait
+            wait = None if must_scrub and store.meta("scrubber") else options.wait
             with exclusive(self._paths.store_lock("refresh"), wait) as won:
                 if won:
                     self._apply_settings(scan)
                     self._read(self._stale(scan))
-                    hand_over(store, scan)
+                    merge_duplicates(store, scan)
                 else:
                     self._report.complete = not self._stale(scan)
         self._note_presence(presence, scan)
@@ -152,27 +152,27 @@ class Refresh:
                 self._store.set_meta("exclude", str(digest(repr(self._exclude))))
 
     def _stale(self, scan: Scan) -> list[Found]:
-        scope = self._scope
+        options = self._options
         known, forgotten = checkpoints.load_checkpoints(self._store), checkpoints.forgotten(self._store)
         stale = [
             item
             for identity, item in scan.found.items()
-            if identity not in forgotten and (scope.full or not is_current(item, known.get(identity)))
+            if identity not in forgotten and (options.full or not is_current(item, known.get(identity)))
         ]
         wanted = [
             item
             for item in stale
-            if scope.since is None or item.ref.modified >= scope.since or item.identity in scope.also
+            if options.since is None or item.ref.modified >= options.since or item.identity in options.also
         ]
         self._report.deferred = len(stale) - len(wanted)
         self._resumable = {
             item.identity
             for item in wanted
-            if not scope.full
+            if not options.full
             and item.identity in known
             and known[item.identity].version == parser_version(item.source)
         }
-        return sorted(wanted, key=lambda item: (item.identity not in scope.also, -item.ref.modified))
+        return sorted(wanted, key=lambda item: (item.identity not in options.also, -item.ref.modified))
 
     def _read(self, stale: list[Found]) -> None:
         total, done = sum(item.ref.size + 1 for item in stale), 0
@@ -272,7 +272,7 @@ class Refresh:
         rescrub.finish_purge(self._store)
 
     def _summarise_problems(self, scan: Scan) -> None:
-        for source, problem in barren_sources(self._store, scan).items():
+        for source, problem in drifted_sources(self._store, scan).items():
             self._warn(f"{source}: {problem} Run `backtrail doctor --source {source}`.")
         for failure in self._failures[:_MOST_WARNINGS_OF_A_KIND]:
             self._warn(failure)

@@ -9,7 +9,7 @@ from backtrail.core.ingest.job import parser_version, place_of
 from backtrail.errors import SourceError
 from backtrail.sources.base import Ref, Root, Source, Warn
 from backtrail.sources.readers.files import fingerprint
-from backtrail.sources.readers.unrecognised_files import find_stray_transcript
+from backtrail.sources.readers.unrecognised_files import find_unrecognised_transcript
 from backtrail.store.records import Checkpoint
 
 Identity = tuple[str, str]
@@ -109,10 +109,10 @@ def _list(source: Source) -> Listing:
         not refs
         and not problems
         and source.owns_folders
-        and (stray := find_stray_transcript(source.folders()))
+        and (unrecognised := find_unrecognised_transcript(source.folders()))
     ):
         problems.append(
-            f"its folder holds data, such as {stray}, but no session was found there. "
+            f"its folder holds data, such as {unrecognised}, but no session was found there. "
             f"{source.label} may have changed its layout: upgrade backtrail, or report this."
         )
     return Listing(source, refs, problems)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from backtrail.base.clock import DAY
-from backtrail.core.ingest.refresh import Scope
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.live.collisions import file_collisions, mark_name_collisions
 from backtrail.core.live.signals import Identity, Survey, settle, survey
 from backtrail.core.sessions.describe import describe, describe_unstored
@@ -31,18 +31,18 @@ def read_running(
     workspace: Workspace, seen: Survey, also: Collection[Identity] = (), wait: float = _WAIT_SECONDS
 ) -> None:
     named = {*seen.reported, *also}
-    scopes = [
+    wanted = [
         # The last day takes in their subagents.
-        Scope(
+        RefreshOptions(
             sources={source for source, _ in named} - seen.programs.keys(),
             since=time.time() - DAY,
             also=named,
             wait=wait,
         ),
         # Only a transcript says which folder its session is in.
-        Scope(sources=seen.programs.keys(), also=named, wait=wait),
+        RefreshOptions(sources=seen.programs.keys(), also=named, wait=wait),
     ]
-    reports = [workspace.refresh(scope) for scope in scopes if scope.sources]
+    reports = [workspace.refresh(options) for options in wanted if options.sources]
     workspace.complete = all(report.complete for report in reports)
 
 
@@ -70,7 +70,7 @@ def count_states(workspace: Workspace) -> Counter[LiveState]:
     if seen.programs:
         store = workspace.store
         if store.meta("scrubber") is None or rescrub.is_scrubbed(store, workspace.clean):
-            workspace.refresh(Scope(sources=seen.programs.keys(), budget=_LINE_SECONDS, wait=0))
+            workspace.refresh(RefreshOptions(sources=seen.programs.keys(), budget=_LINE_SECONDS, wait=0))
     signals = settle(workspace, seen)
     return Counter(signals[identity].state for identity in _shown(workspace, signals))
 

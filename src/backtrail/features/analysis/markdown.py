@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from backtrail.base.text.prose import clip, count
-from backtrail.features.analysis.results import Analysis, Answer, Finding, Source
+from backtrail.features.analysis.results import Analysis, Answer, Finding, Quotation
 
 _MARKUP = re.compile(
     r"[\\`*\[\]<>|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=^\d)[.)]|(?<=^\d\d)[.)]"
@@ -94,7 +94,7 @@ class _Writer:
         if finding.own_reasoning:
             yield f"  Reasoning: {_plain(finding.own_reasoning)}"
 
-    def _quote(self, source: Source, indent: str) -> str:
+    def _quote(self, source: Quotation, indent: str) -> str:
         lines = [_plain(source.excerpt)]
         if self._with_context:
             *before, lead = source.before.split("\n")

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from backtrail.features.analysis.documents.document import Document
-from backtrail.features.analysis.results import Source
+from backtrail.features.analysis.results import Quotation
 
 MAX_QUOTE_CHARACTERS = 2000
 _CONTEXT_CHARACTERS = 240
@@ -28,14 +28,14 @@ class Quotes:
         self._by_key = {document.name: document for document in documents}
         self._by_key |= {document.id: document for document in documents}
 
-    def find(self, quote: str, document_key: str | None) -> Source | None:
+    def find(self, quote: str, document_key: str | None) -> Quotation | None:
         """Look in the named document. Only a quote that names no known one is looked for in all of them."""
         named = self._by_key.get(document_key or "")
         found = (find_quote(document, quote) for document in ([named] if named else self._documents))
         return next(filter(None, found), None)
 
 
-def find_quote(document: Document, quote: str, start: int = 0, end: int | None = None) -> Source | None:
+def find_quote(document: Document, quote: str, start: int = 0, end: int | None = None) -> Quotation | None:
     wanted = unicodedata.normalize("NFC", quote).strip(_EDGES)
     if len(wanted) > MAX_QUOTE_CHARACTERS or not any(map(str.isalnum, wanted)):
         return None
@@ -81,9 +81,9 @@ def _cuts_a_word(text: str, first: int, last: int) -> bool:
     )
 
 
-def _source(document: Document, first: int, last: int) -> Source:
+def _source(document: Document, first: int, last: int) -> Quotation:
     text, mark, turn = document.text, document.mark_at(first), document.turn_at(first)
-    source = Source(
+    source = Quotation(
         document_id=document.id,
         document_name=document.name,
         excerpt=" ".join(text[first:last].split()),

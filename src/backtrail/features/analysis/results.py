@@ -1,4 +1,4 @@
-"""What an analysis returns, and `--json` prints. A `Source` exists only for a quote that was found."""
+"""What an analysis returns, and `--json` prints. A `Quotation` exists only for a quote that was found."""
 
 import datetime
 from typing import Literal
@@ -14,7 +14,7 @@ Strategy = Literal["auto", "recursive", "sweep"]
 NOT_FOUND_REASONING = "The model's quote for this was not found in its document."
 
 
-class Source(Struct, kw_only=True):
+class Quotation(Struct, kw_only=True):
     """`excerpt` is the document's own wording, and `before` and `after` the text around it."""
 
     document_id: str
@@ -45,7 +45,7 @@ class Source(Struct, kw_only=True):
 class Finding(Struct, kw_only=True, omit_defaults=True):
     """It has a source, or else reasoning. `unverified_quote` is a quote that was not found."""
 
-    source: Source | None = None
+    source: Quotation | None = None
     reasoning: str | None = None
     unverified_quote: str | None = None
 
@@ -63,7 +63,7 @@ class Finding(Struct, kw_only=True, omit_defaults=True):
 class Decision(Finding, kw_only=True):
     description: str
     status: Status
-    reversed_by: Source | None = None
+    reversed_by: Quotation | None = None
 
 
 class Owner(Finding, kw_only=True):
@@ -154,7 +154,7 @@ class Retrieved(Struct, kw_only=True):
 class Answer(Report, kw_only=True):
     question: str
     answer: str
-    citations: list[Source]
+    citations: list[Quotation]
     unverified_quotes: list[str] = field(default_factory=list)
     reasoning: str | None = None
     retrieved: list[Retrieved] = field(default_factory=list)

@@ -18,7 +18,7 @@ from backtrail.features.analysis.results import (
     Deadline,
     Decision,
     Owner,
-    Source,
+    Quotation,
     Status,
     in_order_said,
     summarise,
@@ -185,7 +185,7 @@ class _Checker:
         self.dropped.append(label)
         return None
 
-    def _source(self, citation: _Citation | None) -> Source | None:
+    def _source(self, citation: _Citation | None) -> Quotation | None:
         if citation is None or not citation.excerpt.strip():
             return None
         key = citation.document_id or citation.document_name

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
 
 from backtrail.base.config import Settings
-from backtrail.core.ingest.refresh import Progress, Scope
+from backtrail.core.ingest.refresh import Progress, RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError
 from backtrail.features.doctor import installation, sources, store
@@ -69,7 +69,7 @@ def _open(env: Mapping[str, str] | None) -> tuple[Workspace, Check]:
 
 
 def _refresh(workspace: Workspace, only: tuple[str, ...]) -> Iterator[Check]:
-    if not workspace.refresh(Scope(sources=only or None)).complete:
+    if not workspace.refresh(RefreshOptions(sources=only or None)).complete:
         detail = "Another backtrail is reading history, so sessions were not compared with the store."
         yield Check("refresh", "warn", detail, "Run `backtrail doctor` again when it has finished.")
 

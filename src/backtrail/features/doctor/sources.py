@@ -7,7 +7,7 @@ from functools import partial
 
 from backtrail.base.text.prose import count
 from backtrail.core.ingest.duplicates import drop_yielded
-from backtrail.core.ingest.format_drift import barren_sources
+from backtrail.core.ingest.format_drift import drifted_sources
 from backtrail.core.ingest.job import Failed, Job, run_job
 from backtrail.core.ingest.scan import Found, Listing, Scan, is_current, place_of_root, scan_sources
 from backtrail.core.sessions.empty import searched_places
@@ -87,7 +87,7 @@ class _Tally:
         self._checkpoints = checkpoints.load_checkpoints(workspace.store)
         self._buried = removal.buried(workspace.store)
         drop_yielded(workspace.store, scan, self._stored)
-        self._barren = barren_sources(workspace.store, scan)
+        self._drifted = drifted_sources(workspace.store, scan)
 
     def checks(self, name: str) -> Iterator[Check]:
         found = {identity: item for identity, item in self._scan.found.items() if identity[0] == name}
@@ -106,8 +106,8 @@ class _Tally:
         summary = f"{len(found)} found, {len(found) - len(absent)} of them stored"
         summary += "".join(f"; {number} {what}" for what, number in others.items() if number) + "."
         failures = list(self._failures(behind))
-        if name in self._barren:
-            yield Check(f"{name}: sessions", "fail", f"{summary} But {self._barren[name]}", REPORT)
+        if name in self._drifted:
+            yield Check(f"{name}: sessions", "fail", f"{summary} But {self._drifted[name]}", REPORT)
         elif failures:
             fix = "Correct the files below, or move them away."
             yield Check(f"{name}: sessions", "fail", f"{summary} {len(failures)} cannot be read.", fix)

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 
 from backtrail.base.text.prose import count
-from backtrail.core.ingest.refresh import Scope
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.features.search.indexing import catch_up
 from backtrail.features.upkeep.repair import repair, store_damage
@@ -49,7 +49,7 @@ def repair_checks(workspace: Workspace, *, rebuild: bool) -> Iterator[Check]:
         else:
             yield Check("repair: salvage", "ok", f"{detail} Every kept row was readable.")
     if rebuild:
-        workspace.refresh(Scope(wait=None))
+        workspace.refresh(RefreshOptions(wait=None))
         catch_up(workspace, wait=None)
         done = f"The search index of {count(count_sessions(workspace.store), 'session')} was rebuilt."
     else:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec import DecodeError, json
 
 from backtrail.base.log import log_step
-from backtrail.core.ingest.refresh import Scope
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.notes.projects import link_by_name
 from backtrail.core.notes.sync import sync_notes
 from backtrail.core.workspace import Workspace
@@ -72,7 +72,7 @@ def _catch_up(env: Mapping[str, str]) -> bool:
         if is_outdated(workspace.store, workspace.clean):
             return False
         sync_notes(workspace, deadline=time.monotonic() + _CATCH_UP_CPU_SECONDS / 2)
-        report = workspace.refresh(Scope(budget=_CATCH_UP_WALL_SECONDS, wait=0))
+        report = workspace.refresh(RefreshOptions(budget=_CATCH_UP_WALL_SECONDS, wait=0))
         link_by_name(workspace)
         return report.complete
 

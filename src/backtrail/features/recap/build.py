@@ -10,7 +10,7 @@ from backtrail.base.config import MAX_DAYS
 from backtrail.base.git.status import read_statuses
 from backtrail.base.log import log_step
 from backtrail.base.text.prose import count, excerpt
-from backtrail.core.ingest.refresh import Scope
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.live.signals import live_signals
 from backtrail.core.notes.projects import project_notes
 from backtrail.core.notes.sync import sync_notes
@@ -51,10 +51,10 @@ def build_recap(
         workspace.sources.require(name)
     cutoff, unread = time.time() - days * DAY, 0
     if refresh:
-        scope = Scope(
+        options = RefreshOptions(
             since=cutoff, also=set(live_signals(workspace)), sources=sources or None, wait=_WAIT_SECONDS
         )
-        unread = workspace.refresh(scope).deferred
+        unread = workspace.refresh(options).deferred
         sync_notes(workspace)
     signals = {
         key: signal for key, signal in live_signals(workspace).items() if not sources or key[0] in sources

@@ -10,14 +10,14 @@ from backtrail.base.clock import to_datetime
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
 from backtrail.store import marks
-from backtrail.store.marks import Scope, SetAside
+from backtrail.store.marks import MarkScope, SetAside
 from backtrail.store.sessions import SessionRow
 
 
 class SetAsideResult(Struct):
     """`changed` is False when there was nothing to undo."""
 
-    scope: Scope
+    scope: MarkScope
     target: str
     name: str
     set_aside: bool
@@ -27,7 +27,7 @@ class SetAsideResult(Struct):
 
 def set_aside(
     workspace: Workspace,
-    scope: Scope,
+    scope: MarkScope,
     rows: Sequence[SessionRow],
     *,
     until: float | None = None,
@@ -75,12 +75,12 @@ class Shelf:
             for _, mark in self._marks_of(row)
         )
 
-    def _marks_of(self, row: SessionRow) -> list[tuple[Scope, SetAside]]:
-        scopes: tuple[Scope, ...] = ("session", "project") if self._marks else ()
+    def _marks_of(self, row: SessionRow) -> list[tuple[MarkScope, SetAside]]:
+        scopes: tuple[MarkScope, ...] = ("session", "project") if self._marks else ()
         return [(scope, mark) for scope in scopes if (mark := self._marks.get((scope, _target(scope, row))))]
 
 
-def _target(scope: Scope, row: SessionRow) -> str:
+def _target(scope: MarkScope, row: SessionRow) -> str:
     if scope == "session":
         return f"{row.source}:{row.id}"
     return f"{row.host}:{row.project_path or ''}" if row.host else row.project_path or ""

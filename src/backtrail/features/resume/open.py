@@ -14,7 +14,7 @@ from backtrail.core.live.signals import live_signals
 from backtrail.core.live.status import describe_status
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError, NotFound
-from backtrail.features.resume.process_terminal import Seat, seat_of
+from backtrail.features.resume.process_terminal import ProcessTerminal, terminal_of
 from backtrail.features.resume.programs import find_program, make_launch, start_detached
 from backtrail.features.resume.resume import plan_resume
 from backtrail.features.resume.terminals import focus_terminal
@@ -55,8 +55,8 @@ def open_session(
         if session.live.detached:
             attach = plan_resume(workspace, session.full_id).checked()
             return Opened(session, "background", "It runs in the background, with no terminal.", attach)
-        if seat := _seat(workspace, session):
-            return _open_terminal(workspace, session, seat, can_attach)
+        if where := _terminal_of_session(workspace, session):
+            return _open_terminal(workspace, session, where, can_attach)
     return _open_editor(workspace, session, prompt and repair(prompt))
 
 
@@ -72,22 +72,24 @@ def _find(workspace: Workspace, typed: str) -> Session:
         return matches[0]
 
 
-def _seat(workspace: Workspace, session: Session) -> Seat | None:
+def _terminal_of_session(workspace: Workspace, session: Session) -> ProcessTerminal | None:
     """None for a session without a terminal, such as one in an editor's panel."""
     if not session.live or not session.live.pid:
         return None
     source, holder = workspace.sources.classes[session.source], read_process(session.live.pid)
     if not holder or not set(holder.argv[1:]) & set(source.service_commands):
-        seat = seat_of(session.live.pid)
-        return seat if seat.tty else None
+        where = terminal_of(session.live.pid)
+        return where if where.tty else None
     # A shared server runs the turn, so look for the client that shows it.
     candidates = [
         each
         for each in clients(own_processes(), source.programs, source.service_commands)
         if _may_show(each, session)
     ]
-    seats = (seat_of(each.pid) for each in sorted(candidates, key=lambda each: _unlikelihood(each, session)))
-    return next((seat for seat in seats if seat.tty), None)
+    places = (
+        terminal_of(each.pid) for each in sorted(candidates, key=lambda each: _unlikelihood(each, session))
+    )
+    return next((where for where in places if where.tty), None)
 
 
 def _may_show(client: Process, session: Session) -> bool:
@@ -102,24 +104,26 @@ def _unlikelihood(client: Process, session: Session) -> tuple[bool, bool, float]
     return session.id not in client.argv, lead < -1, abs(lead)
 
 
-def _open_terminal(workspace: Workspace, session: Session, seat: Seat, can_attach: bool) -> Opened:
+def _open_terminal(
+    workspace: Workspace, session: Session, where: ProcessTerminal, can_attach: bool
+) -> Opened:
     env = workspace.env
-    if pane := find_pane(seat, env):
+    if pane := find_pane(where, env):
         label = workspace.clean.path(pane.label)
         if client := show_pane(pane, env, can_attach=can_attach):
-            focus_terminal(seat_of(client), env)
+            focus_terminal(terminal_of(client), env)
             return Opened(session, "tmux", f"Went to tmux pane {label}.")
         attach = make_launch(pane.argv("attach-session", "-t", pane.id), None)
         return Opened(session, "tmux", f"It is in tmux pane {label}, which no terminal shows.", attach)
-    if terminal := focus_terminal(seat, env):
+    if terminal := focus_terminal(where, env):
         return Opened(session, terminal, f"Went to its {terminal} tab.")
     advice = (
         "Set `allow_remote_control` and `listen_on` in kitty.conf."
-        if seat.under("kitty")
+        if where.under("kitty")
         else "Switch to it by hand, or run agents in tmux, kitty, WezTerm, iTerm2 or Terminal."
     )
     raise BacktrailError(
-        f"Session {session.short_id} runs on {seat.tty} (pid {next(iter(seat.lineage))}), "
+        f"Session {session.short_id} runs on {where.tty} (pid {next(iter(where.lineage))}), "
         f"in a terminal that backtrail cannot raise. {advice}"
     )
 

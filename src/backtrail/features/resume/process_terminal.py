@@ -6,7 +6,7 @@ from typing import NamedTuple
 import psutil
 
 
-class Seat(NamedTuple):
+class ProcessTerminal(NamedTuple):
     """`lineage` is the process and its ancestors, nearest first, as pid and lower-case name."""
 
     tty: str | None
@@ -16,14 +16,14 @@ class Seat(NamedTuple):
         return next((pid for pid, name in self.lineage.items() if name.startswith(prefixes)), None)
 
 
-def seat_of(pid: int) -> Seat:
+def terminal_of(pid: int) -> ProcessTerminal:
     tty, lineage = None, {}
     with suppress(psutil.Error):
         process = psutil.Process(pid)
         tty = process.terminal() if psutil.POSIX else None
         for each in (process, *process.parents()):
             lineage[each.pid] = each.name().lower()
-    return Seat(tty, lineage)
+    return ProcessTerminal(tty, lineage)
 
 
 def sockets_of(pid: int) -> list[str]:

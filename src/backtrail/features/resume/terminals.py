@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from backtrail.features.resume.process_terminal import Seat, sockets_of
+from backtrail.features.resume.process_terminal import ProcessTerminal, sockets_of
 from backtrail.features.resume.programs import output_of
 from backtrail.sources.readers.records import decode_embedded
 from backtrail.sources.readers.values import mappings
@@ -41,15 +41,15 @@ end tell
 end run"""
 
 
-def focus_terminal(seat: Seat, env: Mapping[str, str]) -> str | None:
+def focus_terminal(where: ProcessTerminal, env: Mapping[str, str]) -> str | None:
     """The terminal's name if its tab was raised."""
     for label, prefixes, focus in _TERMINALS:
-        if (pid := seat.under(*prefixes)) and focus(pid, seat, env):
+        if (pid := where.under(*prefixes)) and focus(pid, where, env):
             return label
     return None
 
 
-def _kitty(pid: int, seat: Seat, env: Mapping[str, str]) -> bool:
+def _kitty(pid: int, where: ProcessTerminal, env: Mapping[str, str]) -> bool:
     # Without a socket, kitty listens only to the programs in its own windows.
     routes = [["--to", f"unix:{socket}"] for socket in sockets_of(pid)]
     for route in routes + ([[]] if env.get("KITTY_PID") == str(pid) else []):
@@ -57,17 +57,17 @@ def _kitty(pid: int, seat: Seat, env: Mapping[str, str]) -> bool:
             for window in (
                 each for tab in mappings(frame.get("tabs")) for each in mappings(tab.get("windows"))
             ):
-                if window.get("pid") in seat.lineage:
+                if window.get("pid") in where.lineage:
                     command = ["kitty", "@", *route, "focus-window", "--match", f"id:{window.get('id')}"]
                     return output_of(command, env) is not None
     return False
 
 
-def _wezterm(pid: int, seat: Seat, env: Mapping[str, str]) -> bool:
+def _wezterm(pid: int, where: ProcessTerminal, env: Mapping[str, str]) -> bool:
     control = ["wezterm", "cli", "--no-auto-start"]
     for route in [{**env, "WEZTERM_UNIX_SOCKET": socket} for socket in sockets_of(pid)] or [dict(env)]:
         for pane in mappings(decode_embedded(output_of([*control, "list", "--format", "json"], route))):
-            if seat.tty and pane.get("tty_name") == seat.tty:
+            if where.tty and pane.get("tty_name") == where.tty:
                 return (
                     output_of([*control, "activate-pane", "--pane-id", str(pane.get("pane_id"))], route)
                     is not None
@@ -75,9 +75,9 @@ def _wezterm(pid: int, seat: Seat, env: Mapping[str, str]) -> bool:
     return False
 
 
-def _by_script(script: str) -> Callable[[int, Seat, Mapping[str, str]], bool]:
-    def focus(_pid: int, seat: Seat, env: Mapping[str, str]) -> bool:
-        return bool(seat.tty and "found" in (output_of(["osascript", "-e", script, seat.tty], env) or ""))
+def _by_script(script: str) -> Callable[[int, ProcessTerminal, Mapping[str, str]], bool]:
+    def focus(_pid: int, where: ProcessTerminal, env: Mapping[str, str]) -> bool:
+        return bool(where.tty and "found" in (output_of(["osascript", "-e", script, where.tty], env) or ""))
 
     return focus
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from backtrail.features.resume.process_terminal import Seat, sockets_of
+from backtrail.features.resume.process_terminal import ProcessTerminal, sockets_of
 from backtrail.features.resume.programs import output_of
 
 
@@ -17,16 +17,16 @@ class Pane(NamedTuple):
         return ["tmux", "-S", self.socket, *arguments]
 
 
-def find_pane(seat: Seat, env: Mapping[str, str]) -> Pane | None:
+def find_pane(where: ProcessTerminal, env: Mapping[str, str]) -> Pane | None:
     """Only the server above the process is asked, whichever socket it was given."""
-    server = seat.under("tmux")
+    server = where.under("tmux")
     layout = "#{pane_pid} #{pane_id} #{session_id} #{session_name}:#{window_index}.#{pane_index}"
     for socket in sockets_of(server) if server else ():
         for line in (
             output_of(["tmux", "-u", "-S", socket, "list-panes", "-a", "-F", layout], env) or ""
         ).split("\n"):
             match line.split(" ", 3):
-                case [pid, pane_id, session_id, label] if pid.isdigit() and int(pid) in seat.lineage:
+                case [pid, pane_id, session_id, label] if pid.isdigit() and int(pid) in where.lineage:
                     return Pane(socket, pane_id, session_id, label)
     return None
 

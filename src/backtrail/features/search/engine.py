@@ -20,12 +20,12 @@ from backtrail.features.search.phrases import apply_exclusions, apply_phrases
 from backtrail.features.search.query import MAX_QUERY_CHARACTERS, Query, parse_query
 from backtrail.features.search.ranking import Ranked, Similar, date_fit, is_pinned, rank
 from backtrail.features.search.results import Kind, Mode, NoteMatch, Passage, Passages, Results, Within
-from backtrail.features.search.scope import Filters, Scope
+from backtrail.features.search.scope import Filters, SearchScope
 from backtrail.store.search_schema import NOTES, reading
 
 
 class _Found(Struct, kw_only=True):
-    scope: Scope
+    scope: SearchScope
     notices: list[str]
     complete: bool
     ranked: list[Ranked] = field(default_factory=list)
@@ -119,7 +119,7 @@ def _find(workspace: Workspace, typed: str, filters: Filters, mode: Mode, catch_
     # Cleaned as a path is: a commit hash or an id looks random, and is a fair thing to search for.
     query = parse_query(workspace.clean.path(typed[: 2 * MAX_QUERY_CHARACTERS]), workspace.sources.classes)
     with reading(workspace.store) as has_index:
-        scope = Scope(workspace, query, filters)
+        scope = SearchScope(workspace, query, filters)
         found = _Found(scope=scope, notices=query.notices, complete=is_current and workspace.complete)
         if has_index:
             _rank(found, query, mode)
@@ -160,7 +160,7 @@ def _similar(found: _Found, query: Query) -> dict[int, Similar] | None:
     return similar
 
 
-def _listing(scope: Scope, query: Query, ranked: list[Ranked]) -> list[Ranked]:
+def _listing(scope: SearchScope, query: Query, ranked: list[Ranked]) -> list[Ranked]:
     """A query of only filters or a date lists what passes them, newest first."""
     if not query.has_filters and not query.hint:
         return []

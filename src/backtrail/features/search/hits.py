@@ -12,14 +12,14 @@ from backtrail.features.search.matching import Term
 from backtrail.features.search.output import best_excerpt
 from backtrail.features.search.ranking import Ranked, is_pinned
 from backtrail.features.search.results import Hit, Passage
-from backtrail.features.search.scope import Row, Scope
+from backtrail.features.search.scope import Row, SearchScope
 from backtrail.features.search.snippets import SNIPPET_CHARACTERS, Snippet, best_snippet
 from backtrail.store import search_reads as reads
 from backtrail.store.search_schema import Lane, lane_of
 from backtrail.store.sessions import SessionRow, project_name, sessions_by_pk
 
 
-def passages_of(scope: Scope, ranked: Ranked, wanted: Sequence[Term]) -> Iterator[Passage]:
+def passages_of(scope: SearchScope, ranked: Ranked, wanted: Sequence[Term]) -> Iterator[Passage]:
     """The best first. There is always one, if only the opening prompt."""
     matches = list(ranked.matches)
     if ranked.similar and all(match.chunk != ranked.similar.chunk for match in matches):
@@ -44,7 +44,7 @@ def passages_of(scope: Scope, ranked: Ranked, wanted: Sequence[Term]) -> Iterato
         yield Passage(hit=_hit(scope, ranked, snippet), text=text, turns=[])
 
 
-def _text_of(scope: Scope, match: Match, wanted: Sequence[Term]) -> tuple[str, list[Mark]] | None:
+def _text_of(scope: SearchScope, match: Match, wanted: Sequence[Term]) -> tuple[str, list[Mark]] | None:
     if match.chunk is not None:
         stored = reads.load_chunks(scope.store, [match.chunk])[match.chunk]
         return stored.text, stored.marks
@@ -52,7 +52,7 @@ def _text_of(scope: Scope, match: Match, wanted: Sequence[Term]) -> tuple[str, l
     return (excerpt[1], [Mark(0, excerpt[0], "output")]) if excerpt else None
 
 
-def _hit(scope: Scope, ranked: Ranked, snippet: Snippet) -> Hit:
+def _hit(scope: SearchScope, ranked: Ranked, snippet: Snippet) -> Hit:
     row = ranked.row
     hit = _identify(scope, row)
     hit.updated_at, hit.pinned, hit.project_path = (
@@ -72,7 +72,7 @@ def _hit(scope: Scope, ranked: Ranked, snippet: Snippet) -> Hit:
     return hit
 
 
-def _identify(scope: Scope, row: Row) -> Hit:
+def _identify(scope: SearchScope, row: Row) -> Hit:
     if not isinstance(row, SessionRow):
         name = os.path.splitext(os.path.basename(row.path))[0]
         return Hit(kind="note", id=row.path, short_id=name, title=row.title, tags=row.tags)

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from backtrail.base.text import terms
 from backtrail.features.search.matching import Form, Term, rarity
 from backtrail.features.search.output import best_excerpt
-from backtrail.features.search.scope import Scope
+from backtrail.features.search.scope import SearchScope
 from backtrail.store import search_reads as reads
 from backtrail.store.search_schema import LANE_SHIFT, OWNER_SHIFT, Lane, lane_of
 
@@ -64,7 +64,7 @@ class Candidate(Struct, kw_only=True, gc=False):
 
 
 class KeywordScorer:
-    def __init__(self, scope: Scope, wanted: list[Term]) -> None:
+    def __init__(self, scope: SearchScope, wanted: list[Term]) -> None:
         self._scope = scope
         self._terms = [term for term in wanted if term.forms]
         self._worth = sum(term.value for term in self._terms)

@@ -11,7 +11,7 @@ from backtrail.base.text import terms
 from backtrail.base.text.terms import STOP_WORDS
 from backtrail.features.search import spelling
 from backtrail.features.search.query import Query
-from backtrail.features.search.scope import Scope
+from backtrail.features.search.scope import SearchScope
 from backtrail.features.search.synonyms import synonym_table
 from backtrail.store import search_reads as reads
 
@@ -74,7 +74,7 @@ def rarity(holders: int, total: int) -> float:
 
 
 def find_form(
-    scope: Scope, text: str, weight: float = 1, *, is_prefix: bool = False, in_output: bool = True
+    scope: SearchScope, text: str, weight: float = 1, *, is_prefix: bool = False, in_output: bool = True
 ) -> Form:
     form = Form(text=text, stems=terms.stems(text), weight=weight, is_prefix=is_prefix)
     star = "*" if is_prefix else ""
@@ -87,7 +87,7 @@ def find_form(
 
 
 class Matcher:
-    def __init__(self, scope: Scope, query: Query) -> None:
+    def __init__(self, scope: SearchScope, query: Query) -> None:
         self._scope, self._query = scope, query
         self._synonyms = synonym_table(scope.workspace.settings.synonyms)
         self._guesses_left = _MOST_GUESSED_WORDS

@@ -6,7 +6,7 @@ from itertools import islice
 
 from backtrail.base.text import terms
 from backtrail.features.search.matching import Form, Term, worth_in
-from backtrail.features.search.scope import Scope
+from backtrail.features.search.scope import SearchScope
 from backtrail.store import outputs
 from backtrail.store.search_writes import credited_keys
 
@@ -16,19 +16,19 @@ _MOST_TRIES = 1000
 _SHORTEST_ROOT = 3
 
 
-def _block_outputs(scope: Scope, block: int) -> dict[int, str]:
+def _block_outputs(scope: SearchScope, block: int) -> dict[int, str]:
     """By turn number."""
     by_key = outputs.load_block(scope.store, block)
     credited = credited_keys(scope.store, scope.block_owners[block], block, by_key)
     return {number: by_key[key] for key, number in credited.items()}
 
 
-def block_has(scope: Scope, block: int, is_match: Callable[[str], bool]) -> bool:
+def block_has(scope: SearchScope, block: int, is_match: Callable[[str], bool]) -> bool:
     matching = [key for key, text in outputs.load_block(scope.store, block).items() if is_match(text)]
     return bool(matching and credited_keys(scope.store, scope.block_owners[block], block, matching))
 
 
-def best_excerpt(scope: Scope, block: int, wanted: Sequence[Term]) -> tuple[int, str] | None:
+def best_excerpt(scope: SearchScope, block: int, wanted: Sequence[Term]) -> tuple[int, str] | None:
     """The turn and the lines around a rare term that hold the most of the others."""
     forms = [form for term in wanted for form in term.forms if block in form.blocks]
     texts = _block_outputs(scope, block)

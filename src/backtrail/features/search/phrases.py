@@ -8,7 +8,7 @@ from backtrail.base.text import terms
 from backtrail.features.search.matching import Form, find_form
 from backtrail.features.search.output import block_has
 from backtrail.features.search.query import Query
-from backtrail.features.search.scope import Scope
+from backtrail.features.search.scope import SearchScope
 from backtrail.store import search_reads as reads
 from backtrail.store.search_schema import OWNER_SHIFT
 
@@ -19,7 +19,7 @@ _MANY_MISSES = 200
 _CHUNKS_AT_ONCE = 500
 
 
-def apply_exclusions(scope: Scope, query: Query) -> None:
+def apply_exclusions(scope: SearchScope, query: Query) -> None:
     """Output is full of stray words, so it excludes a session only when it is all that is searched."""
     for text in query.excluded:
         form = find_form(scope, text)
@@ -32,7 +32,7 @@ def apply_exclusions(scope: Scope, query: Query) -> None:
         scope.keep(set(scope.rows) - {scope.credit[owner] for owner in owners})
 
 
-def apply_phrases(scope: Scope, query: Query) -> list[Form]:
+def apply_phrases(scope: SearchScope, query: Query) -> list[Form]:
     """Narrow the scope to what has every phrase, and return where they are.
 
     Beside other words, a phrase that is nowhere was probably misremembered, and counts as words instead.
@@ -81,7 +81,7 @@ def _rest(words: list[str]) -> str:
     return "".join(rf"[\W_]+{re.escape(word)}" for word in words) + r"(?![^\W_])"
 
 
-def _exact_chunks(scope: Scope, chunks: list[int], has_phrase: Callable[[str], bool]) -> list[int]:
+def _exact_chunks(scope: SearchScope, chunks: list[int], has_phrase: Callable[[str], bool]) -> list[int]:
     return [
         chunk
         for start in range(0, len(chunks), _CHUNKS_AT_ONCE)
@@ -91,7 +91,7 @@ def _exact_chunks(scope: Scope, chunks: list[int], has_phrase: Callable[[str], b
 
 
 def _exact_blocks(
-    scope: Scope, form: Form, has_phrase: Callable[[str], bool], most_misses: float
+    scope: SearchScope, form: Form, has_phrase: Callable[[str], bool], most_misses: float
 ) -> tuple[set[int], bool]:
     """One block of each session that has the phrase, and whether all were checked. The newest go first."""
     found: dict[int, int] = {}

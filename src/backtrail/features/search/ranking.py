@@ -10,7 +10,7 @@ from backtrail.base.text import terms
 from backtrail.features.search.dates import DateHint
 from backtrail.features.search.keywords import Candidate, Match
 from backtrail.features.search.matching import Term, worth_in
-from backtrail.features.search.scope import Row, Scope
+from backtrail.features.search.scope import Row, SearchScope
 from backtrail.store.sessions import SessionRow
 
 _BEST_CHUNK = 0.75
@@ -54,7 +54,7 @@ def is_pinned(row: Row) -> bool:
 
 
 def rank(
-    scope: Scope,
+    scope: SearchScope,
     wanted: Sequence[Term],
     candidates: dict[int, Candidate],
     similar: dict[int, Similar] | None,
@@ -95,7 +95,7 @@ def date_fit(row: Row, hint: DateHint) -> float:
     return 1 if first < hint.end else 0.8 - 0.4 * (first - hint.end) / _DATE_AFTERMATH
 
 
-def _by_words(scope: Scope, wanted: Sequence[Term], candidates: dict[int, Candidate]) -> list[Ranked]:
+def _by_words(scope: SearchScope, wanted: Sequence[Term], candidates: dict[int, Candidate]) -> list[Ranked]:
     close = [match for each in candidates.values() if each.is_close for match in each.matches]
     best_strength = max((match.strength for match in close), default=0) or 1
     best_whole = max((each.whole for each in candidates.values()), default=0) or 1
@@ -123,7 +123,7 @@ def _share(label: str, wanted: Sequence[Term]) -> float:
     return worth_in(terms.all_stems(label), wanted) / sum(term.value for term in wanted)
 
 
-def _add_meaning(scope: Scope, ranked: list[Ranked], similar: dict[int, Similar]) -> list[Ranked]:
+def _add_meaning(scope: SearchScope, ranked: list[Ranked], similar: dict[int, Similar]) -> list[Ranked]:
     """Add each cosine to its score, and return the hits that meaning alone finds."""
     ranked.sort(key=lambda each: -each.score)
     # Scoring a session that has no vector yet as unrelated would bury it until it gets one.

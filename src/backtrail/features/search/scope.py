@@ -39,7 +39,7 @@ class Filters(Struct):
     everything: bool = False
 
 
-class Scope:
+class SearchScope:
     """`rows` are the possible hits. `credit` maps each owner of chunks to one: a subagent to its parent."""
 
     def __init__(self, workspace: Workspace, query: Query, filters: Filters) -> None:

@@ -9,7 +9,7 @@ from backtrail.core.workspace import Workspace
 from backtrail.features.search.embedding.base import EmbeddingUnavailable
 from backtrail.features.search.embedding.choose import choose_embedder, missing_model, needs_download
 from backtrail.features.search.ranking import Similar
-from backtrail.features.search.scope import Scope
+from backtrail.features.search.scope import SearchScope
 from backtrail.features.search.vectors import model_key, name_in
 from backtrail.store import search_vectors as stored
 from backtrail.store.search_schema import NOTES, reading
@@ -49,7 +49,7 @@ def start_loading_model(workspace: Workspace) -> None:
             threading.Thread(target=load).start()
 
 
-def find_similar(scope: Scope, text: str) -> dict[int, Similar]:
+def find_similar(scope: SearchScope, text: str) -> dict[int, Similar]:
     """Each owner's nearest chunk. Call it inside `reading`. Raises `EmbeddingUnavailable`."""
     query, matrix, calibration = _embed_query(scope.workspace, text)
     floor = calibration.floor
@@ -102,7 +102,9 @@ def _made_by_another(model: StoredModel) -> EmbeddingUnavailable:
     )
 
 
-def _nearest(scope: Scope, matrix: "Matrix", query: "Vectors", floor: float) -> list[tuple[int, int, float]]:
+def _nearest(
+    scope: SearchScope, matrix: "Matrix", query: "Vectors", floor: float
+) -> list[tuple[int, int, float]]:
     """(owner, chunk, cosine) for the owners in scope, where unrelated text has a cosine of 0."""
     import numpy as np
 

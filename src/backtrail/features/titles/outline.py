@@ -17,7 +17,7 @@ _FILES = 10
 _ALL = -1
 
 
-class Course:
+class Outline:
     def __init__(self, store: Store, row: SessionRow) -> None:
         self.row = row
         own = turns.last_turns(store, row.pk, "user", limit=_ALL, own=True)[::-1]

@@ -15,7 +15,7 @@ from backtrail.core.llm.schemas import object_schema
 from backtrail.core.sessions.lookup import visible_sessions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
-from backtrail.features.titles.outline import Course
+from backtrail.features.titles.outline import Outline
 from backtrail.features.titles.tickets import with_tickets
 from backtrail.store.marks import generated_name_counts, save_generated_name
 from backtrail.store.sessions import TITLE_LENGTH, SessionRow
@@ -69,12 +69,12 @@ def retitle(
     progress = partial(workspace.progress or (lambda *_: None), f"Naming {count(len(rows), 'session')}")
     try:
         progress(0, len(rows))
-        courses = (Course(workspace.store, row) for row in rows)
-        for course, outcome in outcomes(partial(_write, model), courses, model.concurrency):
+        outlines = (Outline(workspace.store, row) for row in rows)
+        for outline, outcome in outcomes(partial(_write, model), outlines, model.concurrency):
             if isinstance(outcome, ModelError):
                 problem = outcome
                 continue
-            row = course.row
+            row = outline.row
             save_generated_name(workspace.store, row.pk, outcome, row.message_count)
             result.titles.append(NewTitle(row.id, row.source, outcome, row.title))
             if on_title:
@@ -102,19 +102,19 @@ def _due(workspace: Workspace, project: str | None) -> list[SessionRow]:
     return sorted(due, key=lambda row: row.pk in counts)
 
 
-def _write(model: Model, course: Course, scale: float = 1) -> str:
-    messages = quoting(_INSTRUCTIONS, course.facts(scale))
+def _write(model: Model, outline: Outline, scale: float = 1) -> str:
+    messages = quoting(_INSTRUCTIONS, outline.facts(scale))
     try:
         reply = model.structured(messages, _Reply, schema=_SCHEMA, max_tokens=160, cache=False)
     except ContextTooLong:
         if scale <= _SMALLEST_SCALE:
             raise
-        return _write(model, course, scale / 2)
+        return _write(model, outline, scale / 2)
     words = " ".join(reply.title.replace("**", "").replace("`", "").split()).rstrip(".。")
     words = _LABEL.sub("", words)
     if words[:1] in "\"'“" and words[-1:] in "\"'”":
         words = words[1:-1].rstrip(".")
-    title = with_tickets(words, course.tickets, messages[-1].content)
+    title = with_tickets(words, outline.tickets, messages[-1].content)
     if sum(map(str.isalpha, words)) < 3 or not title:
         raise model.rubbish("no title")
     return clip(title, TITLE_LENGTH)

@@ -17,7 +17,7 @@ _NEWEST_FILES = 5
 _RECORDS_A_FILE = 500
 
 
-class Landmark(NamedTuple):
+class ExpectedFields(NamedTuple):
     """Records whose `key` is `value` have `fields`. If `is_usual`, nearly every session has such a record."""
 
     key: str
@@ -35,7 +35,7 @@ def check_files(
     source: str,
     label: str,
     refs: Iterable[Ref],
-    landmarks: Sequence[Landmark],
+    expected: Sequence[ExpectedFields],
     load: Callable[[str], Iterable[Json]] = lambda path: read_objects(path, Reading()),
 ) -> Iterator[Check]:
     """Nothing if there are no sessions. The newest file that has a kind of record speaks for it."""
@@ -48,18 +48,18 @@ def check_files(
         except (OSError, SourceError) as error:
             yield Check(name, "fail", f"Cannot read {path}: {error}", "Check the file and its permissions.")
     if files:
-        yield from check_records(name, label, files, landmarks)
+        yield from check_records(name, label, files, expected)
 
 
 def check_records(
-    name: str, label: str, by_place: dict[str, list[Json]], landmarks: Sequence[Landmark]
+    name: str, label: str, by_place: dict[str, list[Json]], expected: Sequence[ExpectedFields]
 ) -> list[Check]:
-    problems = [found for mark in landmarks if (found := _check(name, label, by_place, mark))]
+    problems = [found for mark in expected if (found := _check(name, label, by_place, mark))]
     looked_at = count(len(by_place), "newest session")
     return problems or [Check(name, "ok", f"The known fields are in place in the {looked_at}.")]
 
 
-def _check(name: str, label: str, by_place: dict[str, list[Json]], mark: Landmark) -> Check | None:
+def _check(name: str, label: str, by_place: dict[str, list[Json]], mark: ExpectedFields) -> Check | None:
     kind = f"`{mark.key}` is `{mark.value}`"
     for place, records in by_place.items():
         if matching := [record for record in records if nested(record, mark.key) == mark.value]:

@@ -20,7 +20,7 @@ _LEAST_BYTES = 64
 _MOST_ENTRIES = 2000
 
 
-def find_stray_transcript(folders: Iterable[Path]) -> str | None:
+def find_unrecognised_transcript(folders: Iterable[Path]) -> str | None:
     waiting, seen = deque(map(str, folders)), 0
     while waiting and seen < _MOST_ENTRIES:
         for entry in entries(waiting.popleft(), lambda _: None):

@@ -1,17 +1,17 @@
-// Follows the server's beat: reloads a page that is behind, counts who waits, and raises notifications.
+// Follows the server's state: reloads a page that is behind, counts who waits, and raises notifications.
 
 import { UNREACHABLE, request, stored } from "./access.js";
 import { banner, toast } from "./messages.js";
 import { main, refresh, visit } from "./navigation.js";
 
 const RETRY = 2000;
-// Git's state and the passing of time change a page without any beat.
+// Git's state and the passing of time change a page without any word from the server.
 const LONGEST_UNCHANGED = 60_000;
 
 const bell = document.getElementById("bell");
-const tabs = new BroadcastChannel("beats");
+const tabs = new BroadcastChannel("server-state");
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-let beat, timer, poll;
+let server, timer, poll;
 let isListening = false;
 let shownAt = Date.now();
 let cost = 0;
@@ -21,11 +21,11 @@ const notifies = () => window.Notification?.permission === "granted" && stored("
 function showCounts() {
   const badge = document.getElementById("running-count");
   const page = main().dataset;
-  const isKnown = beat?.states && !("door" in page);
-  const waiting = isKnown ? beat.waiting : beat?.isAway ? 0 : Number(page.waiting);
+  const isKnown = server?.states && !("door" in page);
+  const waiting = isKnown ? server.waiting : server?.isAway ? 0 : Number(page.waiting);
   document.title = (waiting ? `(${waiting}) ` : "") + page.name;
-  badge.hidden = !isKnown || !beat.running;
-  badge.textContent = waiting || beat?.running;
+  badge.hidden = !isKnown || !server.running;
+  badge.textContent = waiting || server?.running;
   badge.title = waiting ? "Waiting on you" : "Running";
   badge.classList.toggle("waiting", waiting > 0);
 }
@@ -33,10 +33,10 @@ function showCounts() {
 function keepUp() {
   clearTimeout(timer);
   const page = main().dataset;
-  if (!beat || beat.isAway || document.hidden || !("pace" in page)) return;
-  const isBehind = page.content !== beat.content || page.indexing !== String(beat.indexing);
+  if (!server || server.isAway || document.hidden || !("pace" in page)) return;
+  const isBehind = page.content !== server.content || page.indexing !== String(server.indexing);
   // A slow page is reloaded less often, so that a busy agent cannot keep the server busy too.
-  const gap = page.states !== beat.states ? 0 : isBehind ? Math.max(page.pace * 1000, 4 * cost) : LONGEST_UNCHANGED;
+  const gap = page.states !== server.states ? 0 : isBehind ? Math.max(page.pace * 1000, 4 * cost) : LONGEST_UNCHANGED;
   const isError = !("content" in page);
   timer = setTimeout(catchUp, Math.max(isError ? RETRY : 100, gap) - (Date.now() - shownAt));
 }
@@ -50,8 +50,8 @@ async function catchUp() {
 }
 
 function receive(next) {
-  beat = next;
-  banner(beat.problem ?? (beat.indexing ? "Reading your history. Pages fill in as it goes." : null), !beat.problem);
+  server = next;
+  banner(server.problem ?? (server.indexing ? "Reading your history. Pages fill in as it goes." : null), !server.problem);
   showCounts();
   keepUp();
 }
@@ -64,7 +64,7 @@ function raise(notice) {
   };
 }
 
-async function nextBeat(after) {
+async function nextState(after) {
   poll = new AbortController();
   const query = new URLSearchParams({ after, notifies: notifies() });
   try {
@@ -72,15 +72,15 @@ async function nextBeat(after) {
     if (response.ok) return await response.json();
     return { isAway: true, problem: "The token has changed. Open the link from `backtrail serve --url`." };
   } catch {
-    return poll.signal.aborted ? beat : { isAway: true, problem: UNREACHABLE };
+    return poll.signal.aborted ? server : { isAway: true, problem: UNREACHABLE };
   }
 }
 
 async function listen() {
   for (;;) {
-    const next = await nextBeat(beat?.id ?? "");
+    const next = await nextState(server?.id ?? "");
     if (!next) continue;
-    const known = beat?.notices?.map((notice) => notice.id);
+    const known = server?.notices?.map((notice) => notice.id);
     if (known && notifies()) next.notices?.filter((notice) => !known.includes(notice.id)).forEach(raise);
     tabs.postMessage(next);
     receive(next);
@@ -91,7 +91,7 @@ async function listen() {
 // One tab listens for all: a browser allows only six connections to a server. A frame may be refused the lock.
 async function start() {
   isListening = true;
-  receive(await nextBeat(""));
+  receive(await nextState(""));
   try {
     await navigator.locks.request("listener", listen);
   } catch {

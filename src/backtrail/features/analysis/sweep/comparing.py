@@ -8,7 +8,7 @@ from backtrail.core.llm.errors import BadReply, ContextTooLong
 from backtrail.core.llm.protocol import Message
 from backtrail.features.analysis.calls import Calls, cut_to
 from backtrail.features.analysis.documents.document import Kind
-from backtrail.features.analysis.results import Claim, Contradiction, Decision, Source
+from backtrail.features.analysis.results import Claim, Contradiction, Decision, Quotation
 from backtrail.features.analysis.similarity import earlier_relatives
 from backtrail.features.analysis.sweep import forms
 from backtrail.features.analysis.sweep.extraction import Item, share_words, wording
@@ -33,7 +33,7 @@ _COMPARING_SHARE = 0.98
 
 class _Said(NamedTuple):
     item: Item
-    source: Source
+    source: Quotation
 
 
 class Comparison:

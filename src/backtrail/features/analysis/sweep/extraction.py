@@ -12,7 +12,7 @@ from backtrail.features.analysis.results import (
     Deadline,
     Decision,
     Owner,
-    Source,
+    Quotation,
     in_order_said,
 )
 from backtrail.features.analysis.similarity import overlap, terms
@@ -146,7 +146,7 @@ def _is_repeat(earlier: Item, item: Item) -> bool:
     return overlap(terms(wording(earlier)), terms(wording(item))) >= 0.4
 
 
-def share_words(first: Source, second: Source) -> bool:
+def share_words(first: Quotation, second: Quotation) -> bool:
     return (
         first.document_id == second.document_id
         and first.offset < second.offset + len(second.excerpt)

@@ -9,7 +9,7 @@ from backtrail.core.llm.protocol import Message
 from backtrail.core.workspace import Workspace
 from backtrail.features.analysis.calls import Calls, size_of
 from backtrail.features.analysis.documents.document import Document
-from backtrail.features.analysis.results import Answer, Source, summarise
+from backtrail.features.analysis.results import Answer, Quotation, summarise
 from backtrail.features.analysis.similarity import terms
 from backtrail.features.analysis.sweep import forms
 from backtrail.features.analysis.sweep.extraction import share_words
@@ -83,7 +83,7 @@ def sweep_question(
     return answer
 
 
-def _write_answer(calls: Calls, answer: Answer, shown: Sequence[Source], reply_tokens: int) -> None:
+def _write_answer(calls: Calls, answer: Answer, shown: Sequence[Quotation], reply_tokens: int) -> None:
     schema = forms.record(answer=forms.text(900), quotes=forms.listing({"type": "integer"}, _MOST_CITED))
     reply = calls.structured(_messages(answer.question, shown), _Reply, schema, reply_tokens)
     answer.answer = reply.answer.strip() or answer.answer
@@ -99,8 +99,8 @@ def _mentions(text: str, wanted: frozenset[str]) -> int:
     return sum(term in lowered for term in wanted)
 
 
-def _distinct(readings: Sequence[Reading[_Evidence]]) -> list[Source]:
-    kept: list[Source] = []
+def _distinct(readings: Sequence[Reading[_Evidence]]) -> list[Quotation]:
+    kept: list[Quotation] = []
     found = [source for reading in readings for source in reading.sources.values()]
     for source in sorted(found, key=lambda source: (source.order, -len(source.excerpt))):
         if not (kept and share_words(kept[-1], source)):
@@ -108,11 +108,11 @@ def _distinct(readings: Sequence[Reading[_Evidence]]) -> list[Source]:
     return kept
 
 
-def _line(source: Source) -> str:
+def _line(source: Quotation) -> str:
     place = f"{source.date or 'undated'}, {clip(source.document_name, 50)}"
     return f'{place}, {source.speaker or "text"}: "{source.excerpt}"'
 
 
-def _messages(question: str, shown: Sequence[Source]) -> list[Message]:
+def _messages(question: str, shown: Sequence[Quotation]) -> list[Message]:
     listed = "\n".join(f"{number}. {_line(source)}" for number, source in enumerate(shown, 1))
     return [Message("system", ANSWER), Message("user", f"{listed}\n\nQuestion: {question}")]

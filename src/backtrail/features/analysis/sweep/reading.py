@@ -13,7 +13,7 @@ from backtrail.errors import InputError
 from backtrail.features.analysis.calls import BYTES_PER_TOKEN, BudgetSpent, Calls, size_of
 from backtrail.features.analysis.documents.document import Document
 from backtrail.features.analysis.quotes import find_quote
-from backtrail.features.analysis.results import Source
+from backtrail.features.analysis.results import Quotation
 from backtrail.features.analysis.sweep import forms
 from backtrail.features.analysis.windows import Window, cut_windows
 
@@ -54,7 +54,7 @@ class Reading(Struct, Generic[F]):
 
     window: Window
     found: F
-    sources: dict[str, Source]
+    sources: dict[str, Quotation]
 
 
 class _Requoted(Struct):
@@ -148,7 +148,7 @@ class Reader(Generic[F]):
                 return results
         return results + [result for half in window.halves() for result in self._read(half, halvings + 1)]
 
-    def _verify(self, window: Window, items: Sequence[Quoting]) -> dict[str, Source]:
+    def _verify(self, window: Window, items: Sequence[Quoting]) -> dict[str, Quotation]:
         quotes = dict.fromkeys(item.quote for item in items if item.quote.strip())
         sources = {quote: _locate(window, quote) for quote in quotes}
         if missing := [quote for quote, source in sources.items() if not source]:
@@ -176,7 +176,7 @@ def _presented(window: Window) -> str:
     return f"From {clip(document.name, 60)} ({document.date or 'undated'}):\n<text>\n{window.text}\n</text>"
 
 
-def _locate(window: Window, quote: str) -> Source | None:
+def _locate(window: Window, quote: str) -> Quotation | None:
     return find_quote(window.document, quote, window.start, window.end) or find_quote(window.document, quote)
 
 

@@ -26,7 +26,7 @@ _REFUSAL = re.compile(r"user (?:said|provided the following reason[^:]*):\s*(.+)
 _LOOK_AT = 200_000
 
 
-class Wishes(NamedTuple):
+class UserRequests(NamedTuple):
     """`latest` is None while the goal is all that was asked."""
 
     goal: Item | None
@@ -34,14 +34,14 @@ class Wishes(NamedTuple):
     latest: Item | None
 
 
-def gather_wishes(turns: Sequence[Turn]) -> Wishes:
+def gather_wishes(turns: Sequence[Turn]) -> UserRequests:
     """Questions and failed calls need their output, which holds what the user answered."""
     said = list(_statements(turns))
     requests = [index for index, (_, is_request) in enumerate(said) if is_request] or list(range(len(said)))[
         :1
     ]
     if not requests:
-        return Wishes(
+        return UserRequests(
             next((Item(turn.text, "quote") for turn in turns if turn.role == "user"), None), [], None
         )
     first, last = requests[0], requests[-1]
@@ -57,7 +57,7 @@ def gather_wishes(turns: Sequence[Turn]) -> Wishes:
     if not is_substantive(final) and not said[-1][0].endswith(final):
         closing.append(final)
     latest = Item("\n\nThen: ".join(closing), "quote", shorten=condense) if closing else None
-    return Wishes(Item(said[first][0], "quote", shorten=condense), later, latest)
+    return UserRequests(Item(said[first][0], "quote", shorten=condense), later, latest)
 
 
 def condense(text: str, room: int) -> str:

@@ -8,22 +8,22 @@ from backtrail.errors import SourceError
 from backtrail.model import Check
 from backtrail.sources.base import Ref
 from backtrail.sources.readers.files import read_side_json, read_side_text
-from backtrail.sources.readers.format_checks import Landmark, check_files, moved
+from backtrail.sources.readers.format_checks import ExpectedFields, check_files, moved
 from backtrail.sources.readers.records import BadRecord, decode_any
 from backtrail.sources.readers.values import integer, mapping
 
 _LABEL = "Claude Code"
 _DEFAULT_RETENTION_DAYS = 30
-_LANDMARKS = (
-    Landmark("type", "user", ("message.content", "timestamp", "cwd"), is_usual=True),
-    Landmark("type", "assistant", ("message.content", "timestamp"), is_usual=True),
-    Landmark("type", "ai-title", ("aiTitle",)),
-    Landmark("type", "custom-title", ("customTitle",)),
+_LINK_HANDLER_SIGNS = (
+    ExpectedFields("type", "user", ("message.content", "timestamp", "cwd"), is_usual=True),
+    ExpectedFields("type", "assistant", ("message.content", "timestamp"), is_usual=True),
+    ExpectedFields("type", "ai-title", ("aiTitle",)),
+    ExpectedFields("type", "custom-title", ("customTitle",)),
 )
 
 
 def checks(folder: Path, refs: Iterable[Ref]) -> Iterator[Check]:
-    yield from check_files("claude-code", _LABEL, refs, _LANDMARKS)
+    yield from check_files("claude-code", _LABEL, refs, _LINK_HANDLER_SIGNS)
     yield from _status_files(folder / "sessions")
     if (folder / "projects").is_dir():
         yield _retention(folder / "settings.json")

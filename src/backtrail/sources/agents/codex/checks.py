@@ -9,19 +9,19 @@ from backtrail.errors import SourceError
 from backtrail.model import Check
 from backtrail.sources.agents.codex.threads import newest_state_database
 from backtrail.sources.base import Ref
-from backtrail.sources.readers.format_checks import Landmark, check_files, moved
+from backtrail.sources.readers.format_checks import ExpectedFields, check_files, moved
 from backtrail.sources.readers.sqlite import columns, query_database
 
 _LABEL = "Codex"
-_LANDMARKS = (
-    Landmark("type", "session_meta", ("payload.id", "payload.cwd", "timestamp"), is_usual=True),
-    Landmark("type", "event_msg", ("payload.type",)),
-    Landmark("type", "response_item", ("payload.type",)),
-    Landmark("payload.type", "item_completed", ("payload.item.type",)),
-    Landmark("payload.item.type", "UserMessage", ("payload.item.content",)),
-    Landmark("payload.item.type", "AgentMessage", ("payload.item.content",)),
-    Landmark("payload.type", "user_message", ("payload.message",)),
-    Landmark("payload.type", "agent_message", ("payload.message",)),
+_EXPECTED_FIELDS = (
+    ExpectedFields("type", "session_meta", ("payload.id", "payload.cwd", "timestamp"), is_usual=True),
+    ExpectedFields("type", "event_msg", ("payload.type",)),
+    ExpectedFields("type", "response_item", ("payload.type",)),
+    ExpectedFields("payload.type", "item_completed", ("payload.item.type",)),
+    ExpectedFields("payload.item.type", "UserMessage", ("payload.item.content",)),
+    ExpectedFields("payload.item.type", "AgentMessage", ("payload.item.content",)),
+    ExpectedFields("payload.type", "user_message", ("payload.message",)),
+    ExpectedFields("payload.type", "agent_message", ("payload.message",)),
 )
 # `name` is left out: older versions keep a thread's name in `title`.
 _THREAD_COLUMNS = ("id", "title", "cwd", "archived")
@@ -29,7 +29,7 @@ _THREAD_COLUMNS = ("id", "title", "cwd", "archived")
 
 def checks(database_folder: Path, refs: Iterable[Ref]) -> Iterator[Check]:
     refs = list(refs)
-    yield from check_files("codex", _LABEL, refs, _LANDMARKS)
+    yield from check_files("codex", _LABEL, refs, _EXPECTED_FIELDS)
     if database := newest_state_database(database_folder, lambda _: None):
         yield from _threads(database, {ref.id for ref in refs})
 

@@ -7,22 +7,22 @@ from backtrail.errors import SourceError
 from backtrail.model import Check
 from backtrail.sources.agents.copilot_cli.side_files import TODO_COLUMNS, read_workspace
 from backtrail.sources.base import Ref
-from backtrail.sources.readers.format_checks import Landmark, check_files, moved
+from backtrail.sources.readers.format_checks import ExpectedFields, check_files, moved
 from backtrail.sources.readers.sqlite import columns, query_database
 
-_LANDMARKS = (
-    Landmark("type", "session.start", ("timestamp",), is_usual=True),
-    Landmark("type", "user.message", ("timestamp", "data.content"), is_usual=True),
-    Landmark("type", "assistant.message", ("data.content",)),
-    Landmark("type", "tool.execution_start", ("data.toolCallId", "data.toolName")),
-    Landmark("type", "tool.execution_complete", ("data.toolCallId", "data.success")),
-    Landmark("type", "permission.requested", ("data.requestId",)),
+_EXPECTED_FIELDS = (
+    ExpectedFields("type", "session.start", ("timestamp",), is_usual=True),
+    ExpectedFields("type", "user.message", ("timestamp", "data.content"), is_usual=True),
+    ExpectedFields("type", "assistant.message", ("data.content",)),
+    ExpectedFields("type", "tool.execution_start", ("data.toolCallId", "data.toolName")),
+    ExpectedFields("type", "tool.execution_complete", ("data.toolCallId", "data.success")),
+    ExpectedFields("type", "permission.requested", ("data.requestId",)),
 )
 _NEWEST_SESSIONS = 5
 
 
 def checks(source: str, label: str, refs: list[Ref]) -> Iterator[Check]:
-    yield from check_files(source, label, refs, _LANDMARKS)
+    yield from check_files(source, label, refs, _EXPECTED_FIELDS)
     name = f"{source}: side files"
     for ref in sorted(refs, key=lambda ref: -ref.modified)[:_NEWEST_SESSIONS]:
         try:

@@ -6,20 +6,20 @@ from pathlib import Path
 from backtrail.model import Check
 from backtrail.sources.agents.gemini.journal import Json, records
 from backtrail.sources.base import Reading, Ref
-from backtrail.sources.readers.format_checks import Landmark, check_files
+from backtrail.sources.readers.format_checks import ExpectedFields, check_files
 from backtrail.sources.readers.settings_files import read_setting
 from backtrail.sources.readers.values import mapping, mappings, text
 
-_LANDMARKS = (
-    Landmark("type", "header", ("sessionId", "projectHash")),
-    Landmark("type", "user", ("id", "timestamp", "content"), is_usual=True),
-    Landmark("type", "gemini", ("id", "content")),
-    Landmark("type", "toolCalls", ("name", "args", "status")),
+_EXPECTED_FIELDS = (
+    ExpectedFields("type", "header", ("sessionId", "projectHash")),
+    ExpectedFields("type", "user", ("id", "timestamp", "content"), is_usual=True),
+    ExpectedFields("type", "gemini", ("id", "content")),
+    ExpectedFields("type", "toolCalls", ("name", "args", "status")),
 )
 
 
 def checks(source: str, label: str, refs: list[Ref]) -> Iterator[Check]:
-    yield from check_files(source, label, refs, _LANDMARKS, _labelled_records)
+    yield from check_files(source, label, refs, _EXPECTED_FIELDS, _labelled_records)
     if refs:
         settings = Path(refs[0].hint.project).parents[1] / "settings.json"
         retention = mapping(read_setting(settings, "general.sessionRetention"))

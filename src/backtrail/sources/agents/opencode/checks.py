@@ -12,14 +12,14 @@ from backtrail.sources.agents.opencode.conversation import Conversation, Json
 from backtrail.sources.agents.opencode.database import TODO_COLUMNS, missing_columns, select_conversation
 from backtrail.sources.agents.opencode.storage import list_files, load_files
 from backtrail.sources.base import Reading
-from backtrail.sources.readers.format_checks import Landmark, check_files, check_records, moved
+from backtrail.sources.readers.format_checks import ExpectedFields, check_files, check_records, moved
 from backtrail.sources.readers.sqlite import columns, query_database
 
-_LANDMARKS = (
-    Landmark("type", "session", ("directory", "time.created")),
-    Landmark("role", "user", ("time.created",), is_usual=True),
-    Landmark("type", "text", ("text",), is_usual=True),
-    Landmark("type", "tool", ("tool", "state.status", "state.input")),
+_EXPECTED_FIELDS = (
+    ExpectedFields("type", "session", ("directory", "time.created")),
+    ExpectedFields("role", "user", ("time.created",), is_usual=True),
+    ExpectedFields("type", "text", ("text",), is_usual=True),
+    ExpectedFields("type", "tool", ("tool", "state.status", "state.input")),
 )
 
 
@@ -33,7 +33,11 @@ def checks(source: str, label: str, databases: list[str], storage: Path) -> Iter
     if not databases:
         refs = {ref.path: ref for ref in list_files(storage, (), lambda _: None)}
         yield from check_files(
-            source, label, refs.values(), _LANDMARKS, lambda path: _records(load_files(refs[path], Reading()))
+            source,
+            label,
+            refs.values(),
+            _EXPECTED_FIELDS,
+            lambda path: _records(load_files(refs[path], Reading())),
         )
 
 
@@ -44,7 +48,7 @@ def _check_database(name: str, label: str, path: str, connection: apsw.Connectio
     sessions = {
         f"{path} ({key})": _records(select_conversation(connection, str(key), Reading())) for (key,) in newest
     }
-    return check_records(name, label, sessions, _LANDMARKS) if sessions else []
+    return check_records(name, label, sessions, _EXPECTED_FIELDS) if sessions else []
 
 
 def _other_problem(connection: apsw.Connection) -> str | None:

@@ -50,10 +50,10 @@ class Pi(Source):
         return Transcript(reading).events(ref.path)
 
     def checks(self) -> Iterator[Check]:
-        from backtrail.sources.agents.pi.transcript import LANDMARKS
+        from backtrail.sources.agents.pi.transcript import EXPECTED_FIELDS
         from backtrail.sources.readers.format_checks import check_files
 
-        return check_files(self.name, self.label, self.scan(lambda _: None), LANDMARKS)
+        return check_files(self.name, self.label, self.scan(lambda _: None), EXPECTED_FIELDS)
 
     def resume_argv(self, session: Session) -> list[str]:
         is_elsewhere = self.root.configured and not session.host

@@ -18,17 +18,17 @@ from backtrail.sources.events import (
     TurnEnded,
 )
 from backtrail.sources.readers.branches import Json, TreeState, TreeTranslator
-from backtrail.sources.readers.format_checks import Landmark
+from backtrail.sources.readers.format_checks import ExpectedFields
 from backtrail.sources.readers.records import BROKEN, unknown_type
 from backtrail.sources.readers.tool_calls import call_events, failure
 from backtrail.sources.readers.values import block_text, mapping, mappings, moment, text
 
-LANDMARKS = (
-    Landmark("type", "session", ("id", "cwd"), is_usual=True),
-    Landmark("type", "message", ("timestamp", "message.role"), is_usual=True),
-    Landmark("message.role", "user", ("message.content",), is_usual=True),
-    Landmark("message.role", "assistant", ("message.content", "message.stopReason")),
-    Landmark("message.role", "toolResult", ("message.toolCallId", "message.isError")),
+EXPECTED_FIELDS = (
+    ExpectedFields("type", "session", ("id", "cwd"), is_usual=True),
+    ExpectedFields("type", "message", ("timestamp", "message.role"), is_usual=True),
+    ExpectedFields("message.role", "user", ("message.content",), is_usual=True),
+    ExpectedFields("message.role", "assistant", ("message.content", "message.stopReason")),
+    ExpectedFields("message.role", "toolResult", ("message.toolCallId", "message.isError")),
 )
 
 _KINDS: dict[str, ToolKind] = {"bash": "shell", "powershell": "shell", "edit": "edit", "write": "edit"}

@@ -81,10 +81,10 @@ class Qwen(Source):
         return running_sessions(self.folder / "sessions", self.folders()[0])
 
     def checks(self) -> Iterator[Check]:
-        from backtrail.sources.agents.qwen.transcript import LANDMARKS
+        from backtrail.sources.agents.qwen.transcript import EXPECTED_FIELDS
         from backtrail.sources.readers.format_checks import check_files
 
-        return check_files(self.name, self.label, self.scan(lambda _: None), LANDMARKS)
+        return check_files(self.name, self.label, self.scan(lambda _: None), EXPECTED_FIELDS)
 
     def resume_argv(self, session: Session) -> list[str]:
         profile = ["env", f"QWEN_HOME={self.folder}"] if self.root.configured and not session.host else []

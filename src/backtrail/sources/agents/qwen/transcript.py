@@ -15,18 +15,18 @@ from backtrail.sources.events import (
     TurnEnded,
 )
 from backtrail.sources.readers.branches import Json, TreeState, TreeTranslator
-from backtrail.sources.readers.format_checks import Landmark
+from backtrail.sources.readers.format_checks import ExpectedFields
 from backtrail.sources.readers.genai import KINDS, spoken_parts, tool_result
 from backtrail.sources.readers.records import unknown_type
 from backtrail.sources.readers.tool_calls import call_events, failure
 from backtrail.sources.readers.values import digest, mapping, mappings, moment, nested, text, todos
 from backtrail.sources.readers.wrappers import Wrappers
 
-LANDMARKS = (
-    Landmark("type", "user", ("uuid", "timestamp", "cwd", "message.parts"), is_usual=True),
-    Landmark("type", "assistant", ("uuid", "message.parts")),
-    Landmark("type", "tool_result", ("message.parts",)),
-    Landmark("subtype", "custom_title", ("systemPayload.customTitle",)),
+EXPECTED_FIELDS = (
+    ExpectedFields("type", "user", ("uuid", "timestamp", "cwd", "message.parts"), is_usual=True),
+    ExpectedFields("type", "assistant", ("uuid", "message.parts")),
+    ExpectedFields("type", "tool_result", ("message.parts",)),
+    ExpectedFields("subtype", "custom_title", ("systemPayload.customTitle",)),
 )
 
 # These name a parent, but the next record of the conversation does not name them.
