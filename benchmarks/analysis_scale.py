@@ -24,7 +24,7 @@ from harness import BACKTRAIL, environment, machine
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from backtrail.core.llm.protocol import estimate_tokens
+from backtrail.base.text.tokens import estimate_tokens
 from backtrail.features.analysis import recursive_prompts
 from tests.support.analyst import NOTHING, Sweeper, decision, python
 from tests.support.model_server import Call, ModelServer

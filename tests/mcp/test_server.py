@@ -2,7 +2,7 @@ import json
 import re
 from pathlib import Path
 
-from backtrail.core.llm.protocol import estimate_tokens
+from backtrail.base.text.tokens import estimate_tokens
 from backtrail.features.memory.quoting import NOTICE
 from tests.support.history import DAY, HOUR
 from tests.support.notes import fake_key, write_file, write_note

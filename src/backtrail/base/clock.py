@@ -7,6 +7,12 @@ from datetime import UTC, datetime, timedelta
 from backtrail.errors import InputError
 
 DAY = 86_400
+# The calendar module's follow the locale.
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+SHORT_MONTHS = tuple(name[:3] for name in MONTHS)
 _UNIT_SECONDS = {"m": 60, "h": 3600, "d": DAY, "w": 7 * DAY, "mo": 30 * DAY, "y": 365 * DAY}
 _SPAN = re.compile(r"(\d{1,6}) ?(mo|[mhdwy])")
 _NAMED_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}

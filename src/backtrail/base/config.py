@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from backtrail.base.text.decoding import decode_text
+from backtrail.base.text.decoding import decode_saved
 from backtrail.errors import InputError
 
 MAX_CONFIG_BYTES = 1 << 20
@@ -99,9 +99,11 @@ def _read_table(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is larger than 1 MB, so it is not a settings file. Move it away.")
     import tomllib
 
-    text = _PASTED_SPACE.sub(lambda found: found[1] or " ", decode_text(content))
     try:
+        text = _PASTED_SPACE.sub(lambda found: found[1] or " ", decode_saved(content))
         return tomllib.loads(text)
+    except UnicodeError:
+        raise InputError(f"{path} is not text. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}. {_syntax_fix(text, str(error))}") from None
 

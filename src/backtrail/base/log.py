@@ -1,7 +1,9 @@
-"""The steps and timings that `-v` shows."""
+"""What `-v` shows: steps, timings, and errors that did not stop the work."""
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def log_step(message: str, since: float | None = None) -> None:
@@ -10,3 +12,18 @@ def log_step(message: str, since: float | None = None) -> None:
     if logging := sys.modules.get("logging"):
         took = "" if since is None else f" in {(time.monotonic() - since) * 1000:.0f} ms"
         logging.getLogger("backtrail").info("%s%s", message, took)
+
+
+def log_ignored(doing: str) -> None:
+    """Call it in an `except` block that carries on, so that the error does not vanish."""
+    error = sys.exception()
+    log_step(f"ignored while {doing}: {type(error).__name__}: {error}")
+
+
+@contextmanager
+def ignoring(doing: str, *kinds: type[BaseException]) -> Iterator[None]:
+    """Like `contextlib.suppress`, but `-v` shows the error."""
+    try:
+        yield
+    except kinds:
+        log_ignored(doing)

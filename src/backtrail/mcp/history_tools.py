@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from backtrail.base.clock import parse_moment
+from backtrail.base.text.tokens import estimate_tokens
 from backtrail.core.live.status import current_status
-from backtrail.core.llm.protocol import estimate_tokens
 from backtrail.core.notes.projects import project_notes
 from backtrail.core.notes.sync import sync_notes
 from backtrail.core.sessions.describe import describe

@@ -7,7 +7,7 @@ from mcp.types import CallToolResult, ContentBlock, TextContent
 from msgspec import json, to_builtins
 from pydantic import BeforeValidator, WithJsonSchema
 
-from backtrail.core.llm.protocol import estimate_tokens
+from backtrail.base.text.tokens import estimate_tokens
 from backtrail.core.notes import browse, raw
 from backtrail.core.notes.browse import RecentNote
 from backtrail.core.workspace import Workspace

@@ -8,8 +8,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
 from backtrail.base.scrub import repair
+from backtrail.base.text.tokens import BYTES_PER_TOKEN, estimate_tokens
 from backtrail.core.ingest.refresh import RefreshOptions
-from backtrail.core.llm.protocol import estimate_tokens
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
 
@@ -48,7 +48,7 @@ def fitting(items: Iterable[T], tokens: int, render: Callable[[T], str]) -> list
 
 def head(text: str, tokens: int, render: Callable[[str], str] = str) -> str:
     """The longest start of a text that fits."""
-    low, high = 0, min(len(text), max(tokens, 0) * 3)
+    low, high = 0, min(len(text), max(tokens, 0) * BYTES_PER_TOKEN)
     while low < high:
         middle = (low + high + 1) // 2
         low, high = (middle, high) if estimate_tokens(render(text[:middle])) <= tokens else (low, middle - 1)

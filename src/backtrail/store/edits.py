@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec import json
 
-from backtrail.store.credit import IS_CREDITED
 from backtrail.store.database import Store
+from backtrail.store.forks import IS_CREDITED
 from backtrail.store.sessions import sessions_by_pk
 
 

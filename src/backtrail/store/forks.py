@@ -1,9 +1,19 @@
-"""Forks that left no link on disk, found by the turns that they share."""
+"""Forks: finding those that left no link on disk, and which session answers for a copied turn."""
 
 from backtrail.store.database import Store
 from backtrail.store.turns import recount
 
 _LEAST_SHARED = 2
+
+# A condition on `turns AS turn`. A copy counts only where neither the original nor an older copy survives.
+IS_CREDITED = """(NOT turn.inherited OR NOT EXISTS (
+    SELECT 1 FROM turns AS twin
+    JOIN sessions AS theirs ON theirs.pk = twin.session
+    JOIN sessions AS mine ON mine.pk = turn.session
+    WHERE twin.key = turn.key AND twin.session != turn.session AND twin.text = turn.text
+      AND theirs.source = mine.source
+      AND (NOT twin.inherited
+           OR (coalesce(theirs.created_at, 0), theirs.id) < (coalesce(mine.created_at, 0), mine.id))))"""
 
 
 def link_copies(store: Store, session: int) -> None:

@@ -8,8 +8,8 @@ from msgspec import Struct, json
 from backtrail.base.text.chunks import Chunk
 from backtrail.base.text.terms import identifier_parts, spaced
 from backtrail.model import Role, ToolKind, ToolStatus
-from backtrail.store.credit import IS_CREDITED
 from backtrail.store.database import Store
+from backtrail.store.forks import IS_CREDITED
 from backtrail.store.search_schema import LANE_SIZE, NOTES, OWNER_SHIFT, Lane, lane_start
 
 _MERGED_PAGES = 500

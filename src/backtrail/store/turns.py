@@ -140,3 +140,15 @@ def _to_turns(store: Store, found: Sequence[Row], *, with_output: bool = False) 
 def output_of(store: Store, session: int, number: int) -> str:
     found = store.rows(f"SELECT {_COLUMNS} FROM turns WHERE session = ? AND number = ?", (session, number))
     return (_to_turns(store, found, with_output=True)[0].output or "") if found else ""
+
+
+def offset_of(store: Store, session: int, number: int) -> int:
+    """How many turns `load_turns` gives before this one."""
+    return int(
+        store.value(
+            """SELECT count(*) FROM turns WHERE session = ?1 AND NOT superseded
+               AND (position, number) < (
+                   SELECT position, number FROM turns WHERE session = ?1 AND number = ?2)""",
+            (session, number),
+        )
+    )

@@ -12,8 +12,7 @@ from backtrail.core.workspace import Workspace
 from backtrail.features.search.results import Hit
 from backtrail.model import Session, Turn
 from backtrail.store.database import Store
-from backtrail.store.turn_places import offset_of
-from backtrail.store.turns import last_turns, load_turns
+from backtrail.store.turns import last_turns, load_turns, offset_of
 from backtrail.tui.listing import Entry
 from backtrail.tui.rows import STATE_STYLES, one_line
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from backtrail.base.locks import exclusive
 from backtrail.base.paths import Paths, write_private
-from backtrail.base.text.decoding import decode_text
+from backtrail.base.text.decoding import decode_saved
 from backtrail.errors import InputError
 
 ADDRESS = "127.0.0.1"
@@ -39,9 +39,11 @@ def _stored_token(path: Path) -> str:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_mode & 0o077:
                 path.chmod(0o600)
-            return decode_text(file.read(_MOST_BYTES)).strip()
+            return decode_saved(file.read(_MOST_BYTES)).strip()
     except FileNotFoundError:
         return ""
+    except UnicodeError:
+        raise InputError(f"{path} is not text. Delete it to get a new token.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Delete it to get a new token.") from error
 

@@ -19,10 +19,9 @@ both_agents = pytest.mark.parametrize("agent", ["claude", "codex"])
         lambda data: data.replace(b"\n", b"\r\n"),
         lambda data: data.replace(b"\n", b"\n\n  \n"),
         lambda data: data.rstrip(b"\n"),
-        lambda data: data.decode().encode("utf-16"),
         lambda data: data.replace(b"\n", b"\n\0\0\0\0"),
     ],
-    ids=["bom", "crlf", "blank lines", "no final newline", "utf-16", "nul padding"],
+    ids=["bom", "crlf", "blank lines", "no final newline", "nul padding"],
 )
 def test_a_resaved_file_reads_like_a_clean_one(history, cli, agent, resave):
     session = getattr(history, agent)("Café one", "Two").prompt("Three")

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from backtrail.core.llm.protocol import estimate_tokens
+from backtrail.base.text.tokens import estimate_tokens
 from backtrail.features.analysis import recursive_prompts as prompts
 from backtrail.features.analysis.run import pick_strategy
 from tests.support.analyst import LAUNCH, NOTHING, cite, launch_sweeper, python, submit

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from backtrail.core.llm.protocol import estimate_tokens
+from backtrail.base.text.tokens import estimate_tokens
 from backtrail.features.analysis.sweep import extraction
 from tests.support.analyst import LAUNCH, Sweeper, decision, fact, launch_sweeper, task
 from tests.support.meetings import write

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from backtrail.base.locks import exclusive
-from backtrail.core.llm.protocol import estimate_tokens
+from backtrail.base.text.tokens import estimate_tokens
 from tests.support.history import DAY, HOUR, git
 from tests.support.notes import fake_key, write_file, write_note
 

@@ -121,7 +121,7 @@ def with_one_value_replaced(value, odd):
 
 
 @line_based
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_file_saved_by_a_windows_editor_reads_the_same(agent, encoding, home):
     session = agent(home).prompt("café").reply("crème")
     session.path.write_bytes(session.path.read_text().replace("\n", "\r\n").encode(encoding))

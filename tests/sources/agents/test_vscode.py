@@ -153,7 +153,7 @@ def test_overlong_line_is_skipped_and_later_answers_keep_their_requests(storage,
     assert "1 over 256 MB" in workspace.warnings[0]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("suffix", [".json", ".jsonl"])
 def test_file_reads_alike_however_it_was_saved(storage, workspace, encoding, suffix):
     chat = {"requests": [request("caf\u00e9\u2028 HALF", "ok")]}

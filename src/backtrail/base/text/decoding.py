@@ -1,35 +1,37 @@
-"""Bytes to text, however an editor saved them."""
+"""Bytes to text. Agents write UTF-8; people save files in whatever their editor chose."""
 
-import codecs
+import io
+import math
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_SNIFF_BYTES = 2048
+# Offered every code page, the detector takes a short Western text for a Baltic or Central European one.
+_ENCODINGS = [
+    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *("cp1252", "cp1251", "cp1253", "cp932", "gb18030", "cp949"),
+]
 
 
-def decode_text(content: bytes) -> str:
-    """Read UTF-8, UTF-16, UTF-32 or cp1252, with any line ending turned into `\\n`."""
-    text = _decode(content).lstrip("\ufeff").rstrip("\x1a")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def decode_saved(content: bytes) -> str:
+    """A file that a person saved, with `\\n` line endings. Raises `UnicodeError` if it is not text."""
+    from charset_normalizer import from_bytes
+
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=math.inf)
+    # The likeliest comes first. Other encodings are all but never valid UTF-8 by chance, so that wins.
+    best = max(
+        readings, key=lambda each: each.encoding == "utf_8" and each.multi_byte_usage > 0, default=None
+    )
+    if best is None:
+        raise UnicodeError("it is not text in a known encoding")
+    return io.StringIO(str(best), newline=None).read()
 
 
-def _decode(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return content.decode(encoding, "replace")
-    head = content[:_SNIFF_BYTES]
-    for zeros, encoding in ((head[1::2], "utf-16-le"), (head[0::2], "utf-16-be")):
-        if zeros.count(0) > len(head) // 4:
-            return content.decode(encoding, "replace")
-    text = content.decode("utf-8", "replace")
-    damaged = text.count("\ufffd") - content.count("\ufffd".encode())
-    if not damaged:
-        return text
-    # cp1252 almost never forms valid UTF-8 sequences, so finding some means damaged UTF-8.
-    sound = len(text) - len(text.encode("ascii", "ignore")) - damaged
-    return text if sound >= damaged else content.decode("cp1252", "replace")
+def decode_utf8(content: bytes) -> str:
+    """A file that a program wrote, with `\\n` line endings. A damaged byte becomes U+FFFD."""
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
+
+
+def decode_exact(content: bytes) -> str:
+    """UTF-8 that is written out again unchanged, so nothing may be guessed. Raises `UnicodeError`."""
+    # UTF-16 without a byte order mark would pass, with a NUL after every letter.
+    if content.count(0) > len(content) // 4:
+        raise UnicodeError("it is not UTF-8")
+    return content.decode()

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from backtrail.base.scrub import repair
+from backtrail.base.text.decoding import decode_exact
 from backtrail.cli import options
 from backtrail.cli.output import print_json
 from backtrail.errors import BacktrailError, InputError
@@ -167,9 +168,6 @@ def _read_input(source: str, what: str, limit: int) -> str:
     if len(content) > limit:
         raise too_large(what, limit)
     try:
-        # UTF-16 without a byte order mark would pass for UTF-8, with a NUL after every letter.
-        if content.count(0) > len(content) // 4:
-            raise UnicodeError
-        return content.decode()
+        return decode_exact(content)
     except UnicodeError:
         raise InputError(f"input must be valid UTF-8: {source}") from None

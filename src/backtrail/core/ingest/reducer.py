@@ -16,7 +16,7 @@ from backtrail.store import outputs
 from backtrail.store.records import NewTurn, Outcome, OutputBlock, SessionFacts
 
 # Raise this when the same events would now give other rows: every source is then read again.
-VERSION = 2
+VERSION = 3
 
 MAX_OUTPUT_CHARACTERS = 32_000
 MAX_TOOL_TEXT_CHARACTERS = 8_000

@@ -13,8 +13,9 @@ from msgspec import Struct, json, structs
 
 from backtrail.base.log import log_step
 from backtrail.base.scrub import Cleaner
+from backtrail.base.text.tokens import estimate_tokens
 from backtrail.core.llm.errors import BadReply, CutOff, ModelError
-from backtrail.core.llm.protocol import Backend, Message, OnText, Reply, Request, Schema, estimate_tokens
+from backtrail.core.llm.protocol import Backend, Message, OnText, Reply, Request, Schema
 from backtrail.core.llm.replies import CleanStream, find_json, without_thinking
 from backtrail.core.llm.schemas import schema_of
 from backtrail.store import replies

@@ -50,11 +50,6 @@ class Backend(Protocol):
         """`on_text` receives the reply piece by piece."""
 
 
-def estimate_tokens(text: str) -> int:
-    """On the high side for prose, and about right for code and Chinese."""
-    return len(text.encode(errors="replace")) // 3 + 1
-
-
 def with_schema_in_prompt(request: Request) -> tuple[Message, ...]:
     """For a back end that cannot enforce a schema."""
     if request.schema is None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from backtrail.base.paths import expand
-from backtrail.base.text.decoding import decode_text
+from backtrail.base.text.decoding import decode_saved
 from backtrail.errors import InputError
 
 RAW_FOLDER = ".raw"
@@ -47,7 +47,7 @@ def _read_rc(rc: Path) -> dict[str, object]:
     if len(content) > _MAX_RC_BYTES:
         raise InputError(f"{rc} is larger than 1 MB. {_RC_FIX}")
     try:
-        settings = json.loads(decode_text(content))
+        settings = json.loads(decode_saved(content))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{rc} is not valid JSON: {error}. {_RC_FIX}") from None
     if not isinstance(settings, dict):

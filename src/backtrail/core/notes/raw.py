@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from backtrail.base.text.decoding import decode_text
+from backtrail.base.text.decoding import decode_utf8
 from backtrail.core.notes.durable import draft_in, flush_folder, write_flushed
 from backtrail.core.notes.folder import RAW_FOLDER, notes_root
 from backtrail.core.notes.limits import MAX_IMPORT_BYTES, check_fields, encode_content
@@ -80,7 +80,7 @@ def find_damage(folder: Path) -> str | None:
         if not os.path.isfile(folder / name):
             return f"{name} is missing"
     try:
-        recorded = json.loads(decode_text((folder / _METADATA).read_bytes()))["sha256"]
+        recorded = json.loads(decode_utf8((folder / _METADATA).read_bytes()))["sha256"]
         with (folder / _TRANSCRIPT).open("rb") as file:
             actual = file_digest(file, "sha256").hexdigest()
     except OSError as error:

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from backtrail.base.scrub import REDACTED, Cleaner
-from backtrail.base.text.decoding import decode_text
+from backtrail.base.text.decoding import decode_saved
 from backtrail.core.notes.folder import note_files, notes_root
 from backtrail.core.notes.front_matter import Fields, as_list, split_front_matter
 from backtrail.core.notes.tags import MAX_TAGS, distinct_tags
@@ -45,9 +45,13 @@ def read_text(path: str | Path) -> str:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB. Split it into smaller notes.")
-    text = decode_text(content)
+    not_text = InputError(f"{path} is not text. Save it as UTF-8, or move it out of the notes folder.")
+    try:
+        text = decode_saved(content)
+    except UnicodeError:
+        raise not_text from None
     if text.count("\0") > len(text) // 100 and not text.startswith("---"):
-        raise InputError(f"{path} is not text. Save it as UTF-8, or move it out of the notes folder.")
+        raise not_text
     return text
 
 

@@ -8,10 +8,11 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
+from backtrail.base.text.tokens import BYTES_PER_TOKEN, estimate_tokens
 from backtrail.core.llm.client import Model
 from backtrail.core.llm.errors import ContextTooLong, ModelError
 from backtrail.core.llm.parallel import outcomes
-from backtrail.core.llm.protocol import Message, Reply, Schema, estimate_tokens
+from backtrail.core.llm.protocol import Message, Reply, Schema
 from backtrail.errors import BacktrailError
 from backtrail.features.analysis.results import Usage
 
@@ -20,8 +21,6 @@ R = TypeVar("R")
 
 DEFAULT_CONTEXT_LIMIT = 250_000
 LEAST_CONTEXT_LIMIT = 1000
-# The other side of `estimate_tokens`.
-BYTES_PER_TOKEN = 3
 _TOKENS_PER_MESSAGE = 8
 _GO_ON = "Run it again to carry on from the cache, or raise the budget."
 

@@ -1,9 +1,10 @@
 """The code-writing model's conversation, which is summarised before it outgrows the context limit."""
 
+from backtrail.base.text.tokens import BYTES_PER_TOKEN
 from backtrail.core.llm.errors import ContextTooLong
 from backtrail.core.llm.protocol import Message, Reply
 from backtrail.features.analysis import recursive_prompts as prompts
-from backtrail.features.analysis.calls import BYTES_PER_TOKEN, Calls, cut_to, size_of
+from backtrail.features.analysis.calls import Calls, cut_to, size_of
 
 SUMMARISE_AT = 0.9
 _LONGEST_REPLY = 8192

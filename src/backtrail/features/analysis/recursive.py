@@ -11,12 +11,13 @@ import msgspec
 from msgspec import structs
 
 from backtrail.base.text.prose import clip, count
+from backtrail.base.text.tokens import BYTES_PER_TOKEN
 from backtrail.core.llm.errors import BadReply, ContextTooLong, ModelUnavailable
 from backtrail.core.llm.protocol import Message
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
 from backtrail.features.analysis import recursive_prompts as prompts
-from backtrail.features.analysis.calls import BYTES_PER_TOKEN, BudgetSpent, Calls, cut_to, size_of
+from backtrail.features.analysis.calls import BudgetSpent, Calls, cut_to, size_of
 from backtrail.features.analysis.conversation import Conversation
 from backtrail.features.analysis.documents.document import Document
 from backtrail.features.analysis.results import Analysis, Answer

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from backtrail.base.text.prose import clip, count
-from backtrail.features.analysis.calls import BYTES_PER_TOKEN
+from backtrail.base.text.tokens import BYTES_PER_TOKEN
 from backtrail.features.analysis.documents.document import Document
 
 _SANDBOX = """\

@@ -11,9 +11,9 @@ from backtrail.base.clock import DAY, age
 from backtrail.base.git.layout import find_checkout
 from backtrail.base.paths import shorten_home
 from backtrail.base.text.prose import clip
+from backtrail.base.text.tokens import estimate_tokens
 from backtrail.core.live.signals import live_signals
 from backtrail.core.live.status import describe_status
-from backtrail.core.llm.protocol import estimate_tokens
 from backtrail.core.notes.projects import ProjectNote, project_notes
 from backtrail.core.sessions.describe import Signals, describe
 from backtrail.core.sessions.lookup import is_excluded, visible_sessions

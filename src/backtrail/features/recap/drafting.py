@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec import Struct, json
 
 from backtrail.base.text.prose import clip, sentences
+from backtrail.base.text.tokens import estimate_tokens
 from backtrail.core.llm.errors import BadReply, ContextTooLong, ModelError
 from backtrail.core.llm.parallel import outcomes
 from backtrail.core.llm.prompts import quoting
-from backtrail.core.llm.protocol import estimate_tokens
 from backtrail.core.llm.schemas import object_schema
 from backtrail.features.recap.briefs import Brief
 from backtrail.store.summaries import Summary

@@ -13,7 +13,7 @@ _NAME = "Claude Code extension"
 _EDITOR_FOLDERS = (".vscode", ".vscode-server")
 _MOST_BYTES = 64 << 20
 # The bundle is minified, but its string literals and VS Code's own names survive that.
-_EXPECTED_FIELDS = (rb"registerUriHandler", rb"""["'`]/open["'`]""", rb"""["'`]session["'`]""")
+_LINK_HANDLER_SIGNS = (rb"registerUriHandler", rb"""["'`]/open["'`]""", rb"""["'`]session["'`]""")
 _FALLBACK = "Use `backtrail resume ID` for these sessions, and update backtrail."
 
 
@@ -44,6 +44,6 @@ def _check_route(extension: Path) -> Check:
             code = file.read(_MOST_BYTES)
     except (OSError, ValueError):
         return Check(_NAME, "warn", f"Cannot read {bundle}.", "Reinstall the extension.")
-    if all(re.search(landmark, code) for landmark in _EXPECTED_FIELDS):
+    if all(re.search(landmark, code) for landmark in _LINK_HANDLER_SIGNS):
         return Check(_NAME, "ok", f"{extension.name} has the /open?session= route.")
     return Check(_NAME, "warn", f"{extension.name} seems to lack the /open?session= route.", _FALLBACK)

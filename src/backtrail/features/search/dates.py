@@ -4,12 +4,12 @@ import re
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = [name[:3] for name in _MONTH_NAMES.split()]
+from backtrail.base.clock import MONTHS, SHORT_MONTHS
+
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _NUMBERS = ["a", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 
-_MONTH = f"(?P<month>{_MONTH_NAMES.replace(' ', '|')}|{'|'.join(_MONTHS)}|sept)"
+_MONTH = f"(?P<month>{'|'.join(MONTHS + SHORT_MONTHS)}|sept)"
 _DAY = r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?"
 _YEAR = r",? (?P<year>(?:19|20)[0-9]{2})"
 # The most exact first. A month alone is no hint, since "may" and "march" are also verbs.
@@ -25,7 +25,7 @@ _PATTERNS = (
     r"(?P<last>yesterday)|today",
 )
 _HAS_CUE = re.compile(
-    "|".join([*_MONTHS, "day", "week", "month", "year", "night", "morning", "noon", "-[0-9]"])
+    "|".join([*SHORT_MONTHS, "day", "week", "month", "year", "night", "morning", "noon", "-[0-9]"])
 )
 
 
@@ -73,7 +73,7 @@ def _period(fields: dict[str, str], today: date) -> tuple[date, date]:
 
 def _calendar_period(fields: dict[str, str], today: date) -> tuple[date, date]:
     """Without a year, it is the latest one that is not in the future."""
-    month = int(fields["number"]) if "number" in fields else _MONTHS.index(fields["month"][:3]) + 1
+    month = int(fields["number"]) if "number" in fields else SHORT_MONTHS.index(fields["month"][:3]) + 1
     day = int(fields.get("day", 1))
     is_ahead = (month, day) > (today.month, today.day) or ("last" in fields and month == today.month)
     year = int(fields.get("year", today.year - is_ahead))

@@ -5,7 +5,7 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import Any
 
-from backtrail.base.text.decoding import decode_text
+from backtrail.base.text.decoding import decode_saved, decode_utf8
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading, Ref, Warn
 from backtrail.sources.readers.records import BadRecord, decode_any
@@ -62,6 +62,20 @@ def file_ref(
 
 def read_side_text(path: str | Path, limit: int = MAX_SIDE_FILE_BYTES) -> str | None:
     """A small text file, or None if there is none."""
+    content = _read_side_file(path, limit)
+    return None if content is None else decode_utf8(content)
+
+
+def read_plan_text(path: str | Path) -> str:
+    """A plan file, which people edit too. Empty if there is none."""
+    content = _read_side_file(path, MAX_SIDE_FILE_BYTES)
+    try:
+        return decode_saved(content) if content else ""
+    except UnicodeError:
+        raise SourceError(f"{path} is not text. Save it as UTF-8.") from None
+
+
+def _read_side_file(path: str | Path, limit: int) -> bytes | None:
     if not os.path.isfile(path):
         return None
     try:
@@ -73,7 +87,7 @@ def read_side_text(path: str | Path, limit: int = MAX_SIDE_FILE_BYTES) -> str | 
         raise SourceError(f"cannot read {path}: {error.strerror}. Check its permissions.") from error
     if len(content) > limit:
         raise SourceError(f"{path} is over the limit of {limit >> 20} MB.")
-    return decode_text(content)
+    return content
 
 
 def read_side_json(path: str | Path) -> Any:

@@ -13,6 +13,8 @@ from backtrail.sources.readers.values import nested
 
 Json = dict[str, Any]
 
+# How many of the newest sessions a check of a database opens.
+SAMPLE_SIZE = 20
 _NEWEST_FILES = 5
 _RECORDS_A_FILE = 500
 
@@ -71,3 +73,7 @@ def _check(name: str, label: str, by_place: dict[str, list[Json]], mark: Expecte
     check = moved(name, label, f"No record's {kind} in the newest sessions, such as {next(iter(by_place))}.")
     check.status = "warn"  # they may all have been closed unused
     return check
+
+
+def unreadable(name: str, error: SourceError) -> Check:
+    return Check(name, "fail", str(error), "Make the file readable, or quit the agent, and run doctor again.")

@@ -146,13 +146,8 @@ def _opened(path: str | Path) -> Iterator[tuple[IO[bytes], str]]:
     """The file's UTF-8 bytes, and its signature."""
     with open(path, "rb", buffering=_BLOCK_BYTES) as file:
         identity = signature(os.fstat(file.fileno()))
-        start = file.read(2)
-        file.seek(0)
         if str(path).endswith(".zst"):
             yield io.BufferedReader(_Blocks(_decompressed(file)), _BLOCK_BYTES), identity
-        elif start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-            texts = codecs.iterdecode(iter(lambda: file.read(_BLOCK_BYTES), b""), "utf-16", "replace")
-            yield io.BufferedReader(_Blocks(text.encode() for text in texts), _BLOCK_BYTES), identity
         else:
             yield file, identity
 

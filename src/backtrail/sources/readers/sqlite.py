@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -179,3 +179,12 @@ def _connect(path: str) -> tuple[apsw.Connection, bool]:
         connection.execute("PRAGMA locking_mode = EXCLUSIVE").fetchall()
     connection.execute("PRAGMA query_only = ON")
     return connection, is_locked_view
+
+
+def missing_column(connection: apsw.Connection, tables: Mapping[str, Iterable[str]]) -> str | None:
+    for table, wanted in tables.items():
+        if not (present := columns(connection, table)):
+            return f"has no table `{table}`"
+        if absent := [name for name in wanted if name not in present]:
+            return f"has no column `{table}.{absent[0]}`"
+    return None

@@ -1,4 +1,4 @@
-"""Tool calls and failures, which terminal agents record alike under different names."""
+"""Tool calls and failures, which agents record alike under different names."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -10,12 +10,14 @@ from backtrail.sources.readers.records import decode_embedded
 from backtrail.sources.readers.values import mapping, mappings, text, tool_target
 
 _PATH_FIELDS = ("file_path", "filePath", "path", "absolute_path", "notebook_path")
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
-_LIMIT = re.compile(
-    r"(?:usage|rate)[ _-]?limit|quota|resource[ _]exhausted|too many requests|hit your limit|\b429\b"
-    r"|insufficient (?:credits|balance)|credit balance",
-    re.IGNORECASE,
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
+_USAGE_LIMIT = re.compile(
+    r"""(?:usage|rate)[ _-]?limit | quota | resource[ _]exhausted | too[ ]many[ ]requests | \b429\b
+    | hit[ ]your[ ]limit | monthly[ ].{0,40}limit | (?<!context[ ])(?<!token[ ])limit[ ]reached
+    | insufficient[ ](?:credits|balance) | credit[ ]balance""",
+    re.IGNORECASE | re.VERBOSE,
 )
+_PAYMENT_REQUIRED = 402
 
 
 def call_events(
@@ -29,7 +31,7 @@ def call_events(
     paths: tuple[str, ...] = ()
     if kind == "edit":
         patch = text(decoded) or "\n".join(text(arguments.get(f)) for f in ("patchText", "patch", "input"))
-        paths = (path,) if path else tuple(found.strip() for found in _PATCHED_FILE.findall(patch))
+        paths = (path,) if path else patched_files(patch)
         target = ", ".join(paths)
     elif kind == "question":
         asked = mappings(arguments.get("questions")) or [arguments]
@@ -41,7 +43,16 @@ def call_events(
         yield Plan(text(arguments.get("plan")))
 
 
-def failure(detail: str, at: float | None, code: Any = None) -> TurnEnded:
-    """A turn that an error ended. `code` is its HTTP status or the client's name for it."""
-    is_limit = _LIMIT.search(f"{code} {detail}") or code == 402
-    return TurnEnded("limit" if is_limit else "error", detail or None, at)
+def patched_files(patch: str) -> tuple[str, ...]:
+    """The files that an `apply_patch` tool's input names."""
+    return tuple(_PATCHED_FILE.findall(patch))
+
+
+def failure(detail: str, at: float | None = None, code: Any = None, *, is_limit: bool = False) -> TurnEnded:
+    """A turn that an error or a usage limit ended. This is the one place that tells the two apart.
+
+    `code` is the HTTP status or the client's name for the error. `is_limit` is the client's own flag.
+    """
+    if is_limit or code == _PAYMENT_REQUIRED or _USAGE_LIMIT.search(f"{code} {detail}"):
+        return TurnEnded("limit", detail or None, at)
+    return TurnEnded("error", detail or None, at)

@@ -93,3 +93,10 @@ def nested(value: Any, dotted: str) -> Any:
     for name in dotted.split("."):
         value = mapping(value).get(name)
     return value
+
+
+def context_metadata(used: Any, window: Any = 100) -> dict[str, float]:
+    """`context_percent`, if both numbers are known."""
+    if type(used) in (int, float) and type(window) in (int, float) and used >= 0 and window > 0:
+        return {"context_percent": round(100 * min(used, window) / window, 1)}
+    return {}

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backtrail.features.memory.install.json_syntax import parse
+from backtrail.base.text.json_syntax import parse
 from backtrail.features.memory.install.servers import edit_json_server, edit_toml_server
 
 ENTRY = {"command": '/opt/a "b"/backtrail', "args": ["mcp"], "env": {"BACKTRAIL_HOME": "/é"}}

@@ -3,25 +3,35 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date, time
+from pathlib import Path
 from typing import Literal, NamedTuple
+
+from backtrail.base.clock import MONTHS, SHORT_MONTHS
+from backtrail.features.analysis.documents.document import Cue, Document
 
 DateOrder = Literal["dmy", "mdy"]
 
-_MONTH_NAMES = (
-    "january jan januar janvier janv enero ene janeiro gennaio januari jänner",
-    "february feb februar février févr febrero fevereiro febbraio februari",
-    "march mar märz mars marzo março maart",
-    "april apr avril avr abril abr aprile",
-    "may mai mayo maio maggio mei",
-    "june jun juni juin junio junho giugno",
-    "july jul juli juillet juil julio julho luglio",
-    "august aug août agosto augustus",
-    "september sep sept septembre septiembre setembro settembre",
-    "october oct oktober okt octobre octubre outubro ottobre",
-    "november nov novembre noviembre novembro",
-    "december dec dezember dez décembre déc diciembre dic dezembro dicembre",
+_ORDER_WORDS = {"dmy": "day first", "mdy": "month first"}
+
+_OTHER_MONTH_NAMES = (
+    "januar janvier janv enero ene janeiro gennaio januari jänner",
+    "februar février févr febrero fevereiro febbraio februari",
+    "märz mars marzo março maart",
+    "avril avr abril abr aprile",
+    "mai mayo maio maggio mei",
+    "juni juin junio junho giugno",
+    "juli juillet juil julio julho luglio",
+    "août agosto augustus",
+    "sept septembre septiembre setembro settembre",
+    "oktober okt octobre octubre outubro ottobre",
+    "novembre noviembre novembro",
+    "dezember dez décembre déc diciembre dic dezembro dicembre",
 )
-_MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_MONTHS = {
+    name: index + 1
+    for index, others in enumerate(_OTHER_MONTH_NAMES)
+    for name in (MONTHS[index], SHORT_MONTHS[index], *others.split())
+}
 _MONTH = rf"(?<![^\W\d_])(?P<month>{'|'.join(_MONTHS)})(?![^\W\d_])"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th|er)?"
@@ -125,3 +135,39 @@ def _time_of_day(found: re.Match[str]) -> time | None:
     else:
         return None
     return time(hour, minute) if hour < 24 and minute < 60 else None
+
+
+def date_of(header: Sequence[Cue], path: Path) -> Dated | None:
+    """The header wins, then the file's name, then its folder's. A clear date settles an ambiguous one."""
+    places = [header_date([cue.text for cue in header]), find_date(path.name), find_date(path.parent.name)]
+    found = [dated for dated in places if dated]
+    if not found:
+        return None
+    best = found[0]
+    for other in found[1:]:
+        shared = {order: day for order, day in best.readings.items() if day in other.readings.values()}
+        if shared and not other.is_ambiguous:
+            best = Dated(best.written, shared, best.time_of_day or other.time_of_day)
+    return best
+
+
+def settle_dates(found: Sequence[tuple[Document, Dated | None]], chosen: DateOrder | None) -> None:
+    shown = {order for _, dated in found if dated and len(dated.readings) == 1 for order in dated.readings}
+    shown.discard(None)
+    for document, dated in found:
+        if dated is None:
+            continue
+        document.time_of_day = dated.time_of_day
+        if not dated.is_ambiguous:
+            document.date = next(iter(dated.readings.values()))
+            continue
+        like_others = next(iter(shown)) if len(shown) == 1 else None
+        order = chosen or like_others or ("dmy" if "." in dated.written else "mdy")
+        document.date = dated.readings[order]
+        if not chosen:
+            other: DateOrder = "mdy" if order == "dmy" else "dmy"
+            document.date_note = (
+                f"the date {dated.written} is ambiguous. It was read {_ORDER_WORDS[order]}"
+                f"{' like the other files' if like_others else ''}, as {document.date}. "
+                f"For {dated.readings[other]}, pass --date-order {other}."
+            )

@@ -13,8 +13,7 @@ from msgspec import Struct
 from backtrail.base.paths import expand
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError, NotFound
-from backtrail.features.analysis.documents.dates import Dated, DateOrder
-from backtrail.features.analysis.documents.dating import date_of, settle_dates
+from backtrail.features.analysis.documents.dates import Dated, DateOrder, date_of, settle_dates
 from backtrail.features.analysis.documents.document import Document, assemble
 from backtrail.features.analysis.documents.formats import (
     SNIFF_BYTES,

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from backtrail.base.scrub import Cleaner, repair
-from backtrail.base.text.decoding import decode_text
+from backtrail.base.text.decoding import decode_saved
 from backtrail.errors import InputError
 from backtrail.features.analysis.documents.captions import has_timings, parse_captions
 from backtrail.features.analysis.documents.dialogue import parse_dialogue
@@ -48,15 +48,24 @@ def require_supported(head: bytes) -> None:
     for signature, kind, fix in _UNSUPPORTED:
         if re.match(signature, head, re.DOTALL):
             raise InputError(f"it is {kind}, which is unsupported. {fix}")
-    text = decode_text(head).rstrip("\0")
-    damaged = len(_BINARY.findall(text)) + text.count("\ufffd") // 8
-    if not is_word(head) and (damaged * 50 > len(text) or (head and not head.strip(b"\0"))):
-        raise InputError("it is binary, which is unsupported. Give text, Markdown, VTT, SRT, SBV or .docx.")
+
+
+def _as_text(content: bytes) -> str:
+    problem = InputError("it is binary, which is unsupported. Give text, Markdown, VTT, SRT, SBV or .docx.")
+    try:
+        text = decode_saved(content)
+    except UnicodeError:
+        raise problem from None
+    # A recorder that was cut off pads its file with NULs.
+    written = text.rstrip("\0")
+    if len(_BINARY.findall(written)) * 50 > len(written) or (text and not written):
+        raise problem
+    return text
 
 
 def parse_content(content: bytes, clean: Cleaner) -> Transcript:
     if not is_word(content):
-        return parse_text(decode_text(content), clean)
+        return parse_text(_as_text(content), clean)
     paragraphs = read_paragraphs(content)
     numbers = [number for number, text in enumerate(paragraphs, 1) for _ in range(text.count("\n") + 1)]
     transcript = parse_text("\n".join(paragraphs), clean, numbers)

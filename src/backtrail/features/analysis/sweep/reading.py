@@ -7,10 +7,11 @@ from typing import Generic, Protocol, TypeVar
 from msgspec import Struct
 
 from backtrail.base.text.prose import clip, count
+from backtrail.base.text.tokens import BYTES_PER_TOKEN, estimate_tokens
 from backtrail.core.llm.errors import BadReply, ContextTooLong, CutOff, ModelError, ModelUnavailable
-from backtrail.core.llm.protocol import Message, Schema, estimate_tokens
+from backtrail.core.llm.protocol import Message, Schema
 from backtrail.errors import InputError
-from backtrail.features.analysis.calls import BYTES_PER_TOKEN, BudgetSpent, Calls, size_of
+from backtrail.features.analysis.calls import BudgetSpent, Calls, size_of
 from backtrail.features.analysis.documents.document import Document
 from backtrail.features.analysis.quotes import find_quote
 from backtrail.features.analysis.results import Quotation

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from backtrail.base.text.decoding import decode_exact, decode_utf8
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
 from backtrail.features.memory.install import hooks, invocation, servers
@@ -128,7 +129,7 @@ def _skill() -> bytes:
 def _has_hook(place: HookPlace) -> bool:
     """A hook installed earlier must follow the program when that moves."""
     try:
-        return hooks.has_hook((read_settings(place.file) or b"").decode("utf-8-sig"), place)
+        return hooks.has_hook(decode_utf8(read_settings(place.file) or b""), place)
     except (ValueError, InputError):
         return False
 
@@ -138,9 +139,7 @@ def _edit_settings(part: Part, path: Path, detail: str, change: Callable[[str], 
     content = before or b""
     mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
     try:
-        if b"\0" in content:
-            raise UnicodeError
-        text = content.decode("utf-8-sig")
+        text = decode_exact(content.removeprefix(mark))
         edited = change(text)
     except UnicodeError:
         raise InputError(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from backtrail.features.memory.install.json_syntax import Node, parse
+from backtrail.base.text.json_syntax import Node, parse
 
 Steps = Sequence[str | int]
 

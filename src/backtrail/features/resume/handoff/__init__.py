@@ -1,11 +1,14 @@
 """A brief from which another agent can carry on. It is made from the transcript alone, with no model."""
 
+import math
+
 from msgspec import Struct, field, structs
 
+from backtrail.base.text.tokens import BYTES_PER_TOKEN
 from backtrail.core.live.lookup import look_up
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError
-from backtrail.features.resume.handoff.layout import BYTES_PER_TOKEN, lay_out
+from backtrail.features.resume.handoff.layout import lay_out
 from backtrail.features.resume.handoff.sections import Story
 from backtrail.features.resume.programs import make_launch
 from backtrail.features.resume.resume import launch_problems
@@ -51,7 +54,7 @@ def write_handoff(
     brief = lay_out(
         story.opening(terse=terse), story.sections(), story.closing(terse=terse), budget * BYTES_PER_TOKEN
     )
-    handoff = Handoff(session, brief, -(-len(brief.encode()) // BYTES_PER_TOKEN))
+    handoff = Handoff(session, brief, math.ceil(len(brief.encode()) / BYTES_PER_TOKEN))
     if to is None:
         return handoff
     launch = make_launch(_start_argv(workspace, to, brief), session.cwd, session.host)

@@ -4,9 +4,6 @@ import textwrap
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-# On the high side for prose, and about right for code and Chinese.
-BYTES_PER_TOKEN = 3
-
 _LEAST_ITEM_BYTES = 200
 _LEAST_ONLY_ITEM_BYTES = 30
 _MOST_ITEMS = 300

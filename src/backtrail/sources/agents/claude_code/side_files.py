@@ -6,7 +6,7 @@ from pathlib import Path
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading, Ref
 from backtrail.sources.events import Event, Facts, Plan, Title, TodoList
-from backtrail.sources.readers.files import read_side_json, read_side_text, watch
+from backtrail.sources.readers.files import read_plan_text, read_side_json, watch
 from backtrail.sources.readers.values import mapping, text, todos
 
 
@@ -31,6 +31,6 @@ def side_events(
         # By name, since the recorded path belongs to the machine that wrote it.
         watch(reading, folder / "plans" / plan_name)
         try:
-            yield Plan(read_side_text(folder / "plans" / plan_name) or "")
+            yield Plan(read_plan_text(folder / "plans" / plan_name))
         except SourceError:
             reading.skip("with an unreadable plan file")

@@ -13,6 +13,7 @@ from backtrail.sources.base import Reading
 from backtrail.sources.events import Aside, Command, Event, Facts, Inherited, Reply, Title, TurnEnded
 from backtrail.sources.readers.jsonl import Translator
 from backtrail.sources.readers.records import BROKEN, unknown_type
+from backtrail.sources.readers.tool_calls import failure
 from backtrail.sources.readers.values import block_text, digest, mapping, mappings, moment, text
 from backtrail.sources.readers.wrappers import tag_text
 
@@ -24,7 +25,6 @@ _BOOKKEEPING_TYPES = """
 """
 _BOOKKEEPING = frozenset(_BOOKKEEPING_TYPES.split())
 _CONVERSATION = ("user", "assistant", "system", "attachment")
-_LIMIT_WORDS = ("usage limit", "rate limit", "limit reached", "hit your limit")
 
 
 class Row(Struct, rename="camel"):
@@ -175,8 +175,7 @@ class Transcript(Translator[Row, State]):
             return
         said = block_text(content, "\n\n")
         if row.is_api_error_message is True:
-            is_limit = row.error == "rate_limit" or any(words in said.lower() for words in _LIMIT_WORDS)
-            yield TurnEnded("limit" if is_limit else "error", said, at)
+            yield failure(said, at, row.error)
             return
         if model == "<synthetic>":
             return

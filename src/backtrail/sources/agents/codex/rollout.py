@@ -23,6 +23,7 @@ from backtrail.sources.events import (
 )
 from backtrail.sources.readers.jsonl import Translator
 from backtrail.sources.readers.records import BROKEN, unknown_type
+from backtrail.sources.readers.tool_calls import failure
 from backtrail.sources.readers.values import block_text, digest, integer, mapping, mappings, moment, text
 from backtrail.sources.readers.wrappers import Wrappers, tag_text
 
@@ -225,10 +226,7 @@ class Rollout(Translator[Json, State]):
         error = event if event["type"] == "error" else event.get("error")
         if error:
             message = text(error) or text(mapping(error).get("message"))
-            cause = f"{mapping(error).get('codex_error_info')} {message}".lower().replace("_", " ")
-            yield TurnEnded(
-                "limit" if "usage limit" in cause or "rate limit" in cause else "error", message, at
-            )
+            yield failure(message, at, mapping(error).get("codex_error_info"))
         elif event["type"] == "turn_aborted":
             yield TurnEnded("interrupted", at=at)
         elif was_answering:  # /compact and ! lines are turns too, but finish nobody's task

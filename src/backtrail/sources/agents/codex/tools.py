@@ -11,6 +11,7 @@ from backtrail.model import ToolKind
 from backtrail.sources.agents.codex.script import tool_calls
 from backtrail.sources.events import Event, TodoList, ToolCall, ToolResult
 from backtrail.sources.readers.records import decode_embedded
+from backtrail.sources.readers.tool_calls import patched_files
 from backtrail.sources.readers.values import (
     block_text,
     digest,
@@ -34,7 +35,6 @@ _KINDS: dict[str, ToolKind] = {
     "request_user_input": "question",
     "spawn_agent": "subagent",
 }
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})", re.MULTILINE)
 _STILL_RUNNING = re.compile(r"^Process running with session ID (\d{1,10})", re.MULTILINE)
 _MOST_OPEN = 64
@@ -79,7 +79,7 @@ def call_events(state: ToolState, item: Json, at: float | None) -> Iterator[Even
         if kind == "shell" and target.lstrip().startswith("apply_patch"):
             kind = "edit"
         if kind == "edit":
-            paths = tuple(_PATCHED_FILE.findall(target))
+            paths = patched_files(target)
             target = ", ".join(paths)
         if tool == "update_plan" and isinstance(arguments.get("plan"), list):
             yield TodoList(todos(arguments["plan"], "step"))

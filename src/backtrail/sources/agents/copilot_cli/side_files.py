@@ -9,7 +9,7 @@ import apsw
 from backtrail.model import Todo
 from backtrail.sources.base import Reading
 from backtrail.sources.events import Event, Facts, Plan, Title, TodoList
-from backtrail.sources.readers.files import fingerprint, read_side_text
+from backtrail.sources.readers.files import fingerprint, read_plan_text, read_side_text
 from backtrail.sources.readers.sqlite import columns, database_fingerprint, query_database
 from backtrail.sources.readers.values import mapping, text, todo_status
 
@@ -28,7 +28,7 @@ def side_events(folder: Path, reading: Reading) -> Iterator[Event]:
         yield Facts(cwd=workspace.get("cwd"), branch=workspace.get("branch"))
         name = workspace.get("name") or workspace.get("summary", "")
         yield Title(name, by_user=workspace.get("user_named") == "true")
-    yield Plan(read_side_text(folder / "plan.md") or "")
+    yield Plan(read_plan_text(folder / "plan.md"))
     if (folder / "session.db").is_file():
         yield TodoList(query_database(folder / "session.db", _select_todos))
 

@@ -10,8 +10,8 @@ from backtrail.sources.agents.cursor.rows import Json
 from backtrail.sources.base import Reading
 from backtrail.sources.events import Aside, Event, Facts, Prompt, Reply, ToolResult, TurnEnded
 from backtrail.sources.readers.cursor_common.tools import ToolCalls, tool_kind
-from backtrail.sources.readers.editors.usage import failure
 from backtrail.sources.readers.records import BadRecord, decode_embedded
+from backtrail.sources.readers.tool_calls import failure
 from backtrail.sources.readers.values import integer, mapping, mappings, moment, text
 
 _USER, _ASSISTANT = 1, 2

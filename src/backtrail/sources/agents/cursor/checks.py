@@ -12,10 +12,9 @@ from backtrail.sources.agents.cursor.bubbles import Bubbles
 from backtrail.sources.agents.cursor.rows import Json
 from backtrail.sources.agents.cursor.scan import global_database
 from backtrail.sources.events import Prompt
-from backtrail.sources.readers.editors.database_checks import SAMPLE_SIZE, missing_column, unreadable
 from backtrail.sources.readers.editors.state import item
-from backtrail.sources.readers.format_checks import moved
-from backtrail.sources.readers.sqlite import columns, database_exists, query_database
+from backtrail.sources.readers.format_checks import SAMPLE_SIZE, moved, unreadable
+from backtrail.sources.readers.sqlite import columns, database_exists, missing_column, query_database
 from backtrail.sources.readers.values import mapping
 
 _NAME = "cursor: format"

@@ -6,16 +6,17 @@ from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
-from backtrail.base.text.decoding import decode_text
+from backtrail.base.log import ignoring
+from backtrail.errors import SourceError
 from backtrail.sources.agents.cursor.rows import strings
 from backtrail.sources.base import Root
 from backtrail.sources.readers.cursor_common.layout import data_folder
 from backtrail.sources.readers.editors.places import file_path
-from backtrail.sources.readers.files import entries
+from backtrail.sources.readers.files import entries, read_plan_text
 from backtrail.sources.readers.values import mapping, moment, text
 
 _SUFFIX = ".plan.md"
-_HEAD_BYTES = 2048
+_HEAD_CHARACTERS = 2048
 _NAME_LINE = re.compile(r"\A\s*---\s*\n(?:(?!---).*\n)*?name: *(.*)")
 _SERIAL = re.compile(r"[_-][0-9a-f]{8}$")
 
@@ -70,13 +71,10 @@ class PlanFiles:
         named = []
         for entry in entries(self._folder, lambda _: None):
             if entry.name.endswith(_SUFFIX) and entry.name not in self._registered and entry.is_file():
-                try:
-                    with open(entry.path, "rb") as file:
-                        stated = _NAME_LINE.match(decode_text(file.read(_HEAD_BYTES)))
+                with ignoring(f"reading {entry.path}", OSError, SourceError):
+                    stated = _NAME_LINE.match(read_plan_text(entry.path)[:_HEAD_CHARACTERS])
                     name = stated[1] if stated else _SERIAL.sub("", entry.name.removesuffix(_SUFFIX))
                     named.append((entry.stat().st_mtime, _comparable(name), entry.path))
-                except OSError:
-                    continue
         return {name: path for _, name, path in sorted(named) if name}
 
 

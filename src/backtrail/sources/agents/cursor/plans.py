@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from backtrail.model import Todo
 from backtrail.sources.base import Reading
-from backtrail.sources.readers.files import read_side_text
+from backtrail.sources.readers.files import read_plan_text
 from backtrail.sources.readers.values import mapping, todos
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -17,7 +17,7 @@ class PlanDocument(NamedTuple):
 
 
 def read_plan(path: str, reading: Reading) -> PlanDocument:
-    content = read_side_text(path) or ""
+    content = read_plan_text(path)
     if not (front := _FRONT_MATTER.match(content)):
         return PlanDocument(content.strip(), [])
     return PlanDocument(

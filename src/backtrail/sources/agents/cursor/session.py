@@ -17,11 +17,10 @@ from backtrail.sources.agents.cursor.scan import Found, global_database
 from backtrail.sources.base import Reading, Ref, Root
 from backtrail.sources.events import Event, Facts, Plan, Title, TodoList
 from backtrail.sources.readers.cursor_common.transcript import transcript_events
-from backtrail.sources.readers.editors.usage import context_metadata
 from backtrail.sources.readers.files import watch
 from backtrail.sources.readers.records import BadRecord
 from backtrail.sources.readers.sqlite import query_database, query_when_changed
-from backtrail.sources.readers.values import mapping, moment, text, todos
+from backtrail.sources.readers.values import context_metadata, mapping, moment, text, todos
 
 
 def session_events(root: Root, user_folders: list[Path], ref: Ref, reading: Reading) -> Iterator[Event]:

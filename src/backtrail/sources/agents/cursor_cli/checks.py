@@ -10,9 +10,8 @@ from backtrail.model import Check
 from backtrail.sources.agents.cursor_cli.session import count_prompts, select_session
 from backtrail.sources.base import Ref
 from backtrail.sources.readers.cursor_common.layout import STORE_FILE
-from backtrail.sources.readers.editors.database_checks import SAMPLE_SIZE, missing_column, unreadable
-from backtrail.sources.readers.format_checks import moved
-from backtrail.sources.readers.sqlite import query_database
+from backtrail.sources.readers.format_checks import SAMPLE_SIZE, moved, unreadable
+from backtrail.sources.readers.sqlite import missing_column, query_database
 
 _NAME = "cursor-cli: format"
 _TABLES = {"meta": ("key", "value"), "blobs": ("id", "data")}

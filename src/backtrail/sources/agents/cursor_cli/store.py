@@ -10,10 +10,9 @@ from backtrail.model import Todo, TodoStatus
 from backtrail.sources.agents.cursor_cli.protobuf import Message
 from backtrail.sources.base import Reading
 from backtrail.sources.events import Command, Event, Plan, Prompt, Reply, TodoList
-from backtrail.sources.readers.editors.usage import context_metadata
 from backtrail.sources.readers.jsonl import MAX_LINE_BYTES, TOO_LONG
 from backtrail.sources.readers.records import BROKEN, decode_embedded
-from backtrail.sources.readers.values import mapping, moment, text
+from backtrail.sources.readers.values import context_metadata, mapping, moment, text
 
 _MOST_BLOBS = 200_000
 _REF_BYTES = 32

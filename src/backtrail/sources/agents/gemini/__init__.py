@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from backtrail.base.text.decoding import decode_text
+from backtrail.base.text.decoding import decode_utf8
 from backtrail.model import Check, Session
 from backtrail.sources.base import Reading, Ref, Source, Warn
 from backtrail.sources.events import Event
@@ -93,10 +93,10 @@ def _chat_files(folder: str, project: str, parent_id: str | None, warn: Warn) ->
 def _recorded_id(path: str, _signature: str) -> str:
     """The file's name has only the start of it."""
     with open(path, "rb") as file:
-        found = _SESSION_ID.search(decode_text(file.read(_HEAD_BYTES)))
+        found = _SESSION_ID.search(decode_utf8(file.read(_HEAD_BYTES)))
         if not found and path.endswith(".json"):  # saved again with its keys in another order
-            file.seek(max(0, file.seek(0, os.SEEK_END) - _HEAD_BYTES) // 4 * 4)
-            found = _SESSION_ID.search(decode_text(file.read()))
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _HEAD_BYTES))
+            found = _SESSION_ID.search(decode_utf8(file.read()))
     return found[1] if found else ""
 
 

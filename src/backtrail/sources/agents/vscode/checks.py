@@ -11,8 +11,7 @@ from backtrail.sources.agents.vscode.requests import missing_field
 from backtrail.sources.agents.vscode.storage import chats
 from backtrail.sources.agents.vscode.transcript import transcript_events
 from backtrail.sources.base import Reading, Ref
-from backtrail.sources.readers.editors.database_checks import SAMPLE_SIZE, unreadable
-from backtrail.sources.readers.format_checks import moved
+from backtrail.sources.readers.format_checks import SAMPLE_SIZE, moved, unreadable
 
 _NAME = "vscode: format"
 

@@ -9,7 +9,6 @@ from typing import Any, TypedDict
 import msgspec
 from msgspec import Raw, Struct
 
-from backtrail.base.text.decoding import decode_text
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading
 from backtrail.sources.readers.records import BROKEN, BadRecord, decode, decode_any
@@ -18,7 +17,6 @@ MAX_RECORD_BYTES = 256 << 20
 TOO_LONG = "over 256 MB"
 
 _REPLACE, _SET, _PUSH, _UNSET = range(4)
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _ADDS_REQUEST = re.compile(rb'\{"kind": ?2, ?"k": ?\["requests"\], ?"v"')
 
 
@@ -87,8 +85,6 @@ def _load_whole(path: str, reading: Reading) -> Any:
         return None
     with open(path, "rb") as file:
         content = file.read()
-    if content.startswith(_UTF16_MARKS):
-        content = decode_text(content).encode()
     try:
         return _value(content, _DOCUMENT) if content.strip() else None
     except BadRecord as problem:
@@ -118,12 +114,6 @@ def _replay(path: str, reading: Reading) -> Any:
 def _lines(path: str) -> Iterator[tuple[bytes, bool]]:
     """Each line that is not blank, and whether it is only the start of one that is too long."""
     with open(path, "rb", buffering=1 << 20) as file:
-        is_utf16 = file.read(2) in _UTF16_MARKS
-        file.seek(0)
-        if is_utf16:
-            lines = decode_text(file.read(MAX_RECORD_BYTES)).encode().splitlines(keepends=True)
-            yield from ((line, False) for line in lines if line.strip())
-            return
         while line := file.readline(MAX_RECORD_BYTES + 1):
             if len(line) > MAX_RECORD_BYTES and not line.endswith(b"\n"):
                 line = line[:100]

@@ -20,7 +20,7 @@ from backtrail.sources.events import (
     TurnEnded,
 )
 from backtrail.sources.readers.editors.places import file_path, parse_uri
-from backtrail.sources.readers.editors.usage import failure
+from backtrail.sources.readers.tool_calls import failure
 from backtrail.sources.readers.values import integer, mapping, mappings, moment, text
 
 Json = dict[str, Any]

@@ -16,11 +16,10 @@ from backtrail.sources.base import Reading, Ref
 from backtrail.sources.events import Event, Facts, Title, TodoList
 from backtrail.sources.readers.editors.places import parse_uri
 from backtrail.sources.readers.editors.state import STATE_FILE, item
-from backtrail.sources.readers.editors.usage import context_metadata
 from backtrail.sources.readers.editors.workspaces import Window, edited_paths, stored_window
 from backtrail.sources.readers.files import watch
 from backtrail.sources.readers.sqlite import database_exists, query_when_changed
-from backtrail.sources.readers.values import mapping, moment, text
+from backtrail.sources.readers.values import context_metadata, mapping, moment, text
 
 Json = dict[str, Any]
 

@@ -6,10 +6,10 @@ from typing import Any
 from backtrail.sources.agents.vscode.tools import TODO_TOOL, questions, todo_items, tool_kind
 from backtrail.sources.base import Reading
 from backtrail.sources.events import Event, Facts, Prompt, Reply, TodoList, ToolCall, ToolResult
-from backtrail.sources.readers.editors.patches import patched_files
 from backtrail.sources.readers.editors.places import file_path
 from backtrail.sources.readers.jsonl import read_objects
 from backtrail.sources.readers.records import decode_embedded, unknown_type
+from backtrail.sources.readers.tool_calls import patched_files
 from backtrail.sources.readers.values import mapping, mappings, moment, text, tool_target
 
 

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from backtrail.base.clock import SHORT_MONTHS
 from backtrail.sources.readers.wrappers import Wrappers, tag_text
 
 _INJECTED = Wrappers(
@@ -25,7 +26,6 @@ _INJECTED = Wrappers(
     )
 )
 _OPENING, _CLOSING = "<user_query>", "</user_query>"
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _TIME = re.compile(
     r"([a-z]{3})[a-z]* (\d\d?), (\d{4}),?(?: at)? (\d\d?):(\d\d)(?::\d\d)?\s*([ap]m)?"
     r"\s*\((?:utc|gmt)(?:([+-])(\d\d?)(?::?(\d\d))?)?\)"
@@ -50,7 +50,7 @@ def sent_at(message: str) -> float | None:
     hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
     ahead = timedelta(hours=int(hours_ahead or 0), minutes=int(minutes_ahead or 0))
     try:
-        local = datetime(int(year), _MONTHS.index(month) + 1, int(day), hours, int(minute), tzinfo=UTC)
+        local = datetime(int(year), SHORT_MONTHS.index(month) + 1, int(day), hours, int(minute), tzinfo=UTC)
         return (local + ahead if sign == "-" else local - ahead).timestamp()
     except (ValueError, OverflowError):
         return None

@@ -6,7 +6,7 @@ from typing import Any
 
 from backtrail.model import ToolKind
 from backtrail.sources.events import Event, Plan, TodoList, ToolCall
-from backtrail.sources.readers.editors.patches import patched_files
+from backtrail.sources.readers.tool_calls import patched_files
 from backtrail.sources.readers.values import mapping, mappings, text, todos, tool_target
 
 _KINDS: dict[ToolKind, tuple[str, ...]] = {

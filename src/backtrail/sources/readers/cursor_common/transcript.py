@@ -8,10 +8,10 @@ from backtrail.sources.base import Reading
 from backtrail.sources.events import Event, Prompt, Reply, ToolResult, TurnEnded
 from backtrail.sources.readers.cursor_common.messages import reply_text, sent_at, typed_text
 from backtrail.sources.readers.cursor_common.tools import ToolCalls, tool_kind
-from backtrail.sources.readers.editors.usage import failure
 from backtrail.sources.readers.files import read_side_text
 from backtrail.sources.readers.jsonl import MAX_LINE_BYTES, read_objects
 from backtrail.sources.readers.records import unknown_type
+from backtrail.sources.readers.tool_calls import failure
 from backtrail.sources.readers.values import block_text, mapping, mappings, text
 
 Json = dict[str, Any]

@@ -4,23 +4,20 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from backtrail.base.paths import is_within
-from backtrail.errors import SourceError
 from backtrail.model import Session
 from backtrail.sources.events import Event, Facts, ToolCall
 from backtrail.sources.readers.editors.places import Place, Uri, parse_uri
-from backtrail.sources.readers.files import read_side_json, read_side_text
-from backtrail.sources.readers.records import decode_embedded
+from backtrail.sources.readers.files import read_side_json
+from backtrail.sources.readers.settings_files import read_setting
 from backtrail.sources.readers.values import mapping, mappings, text
 
 _HEX_NAME = re.compile(r"(?<=\+)(?:[0-9a-f]{2}){8,}(?=@|$)")
 _SPELLED_NAME = re.compile(r"‹(.*?)›")
-_STRING = r'"(?:[^"\\]|\\.)*+"'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])", re.DOTALL)
 
 
 class Window(NamedTuple):
@@ -33,7 +30,7 @@ class Window(NamedTuple):
         if not self.is_multi_root:
             return [self.uri.place]
         beside = self.uri._replace(path=posixpath.dirname(self.uri.path))
-        listed = [] if self.uri.place.host else _listed_folders(self.uri.place.path)
+        listed = [] if self.uri.place.host else mappings(read_setting(Path(self.uri.place.path), "folders"))
         found = [uri.place for entry in listed if (uri := _folder_uri(entry, beside))]
         # A saved workspace usually lies in or just above its folders. An untitled one does not.
         return found or ([beside.place] if self.uri.path.endswith(".code-workspace") else [])
@@ -81,16 +78,6 @@ def _spelled_out(name: re.Match[str]) -> str:
         return f"‹{bytes.fromhex(name[0]).decode()}›"
     except ValueError:
         return name[0]
-
-
-def _listed_folders(workspace_file: str) -> list[dict[str, Any]]:
-    try:
-        content = read_side_text(workspace_file) or ""
-    except SourceError:
-        return []
-    for noise in (_COMMENT, _TRAILING_COMMA):
-        content = noise.sub(lambda found: found[1] or "", content)
-    return mappings(mapping(decode_embedded(content)).get("folders"))
 
 
 def _folder_uri(entry: dict[str, Any], beside: Uri) -> Uri | None:

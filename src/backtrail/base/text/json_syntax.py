@@ -29,7 +29,7 @@ class Node(Struct, kw_only=True):
         return next((child for child in reversed(self.children) if child.key == step), None)
 
 
-def parse(text: str, outline_depth: int) -> Node:
+def parse(text: str, outline_depth: int = 0) -> Node:
     """Places are recorded at least `outline_depth` levels down. Raises `json.JSONDecodeError`."""
     root = _node(text, _skip(text, 0), 0, outline_depth)
     if (rest := _skip(text, root.end)) < len(text):
