@@ -18,6 +18,7 @@ from statistics import mean
 from harness import SHARED, environment, usual_history
 
 from backtrail.core.ingest.refresh import RefreshOptions
+from backtrail.core.sessions.filters import Filters
 from backtrail.core.workspace import Workspace
 from backtrail.features.search.embedding.files import hub_cache
 from backtrail.features.search.engine import search
@@ -34,7 +35,9 @@ FILES = {
 def open_indexed(home: Path, state: Path, *, embed: bool) -> Workspace:
     """A workspace over `home` with everything indexed."""
     env = environment(home, state) | {"HF_HUB_CACHE": str(hub_cache(os.environ))}
-    workspace = Workspace(env | {"BACKTRAIL_OFFLINE": os.environ.get("BACKTRAIL_OFFLINE", "")})
+    workspace = Workspace(
+        env | {"BACKTRAIL_OFFLINE": os.environ.get("BACKTRAIL_OFFLINE", "")}, freshness=None
+    )
     workspace.refresh(RefreshOptions(wait=None))
     catch_up(workspace, wait=None)
     if embed:
@@ -47,7 +50,7 @@ def open_indexed(home: Path, state: Path, *, embed: bool) -> Workspace:
 def rank_of(
     workspace: Workspace, query: str, relevant: list[str], mode: str, project: str | None = None
 ) -> float:
-    results = search(workspace, query, limit=10, mode=mode, project=project, catch_up=False)
+    results = search(workspace, query, Filters(project=project), limit=10, mode=mode)
     if mode == "hybrid" and any("keywords alone" in notice for notice in results.notices):
         sys.exit(" ".join(results.notices))
     return next((rank for rank, hit in enumerate(results.hits, 1) if hit.id in relevant), float("inf"))

@@ -18,6 +18,7 @@ from pathlib import Path
 import msgspec
 
 from backtrail.core.sessions.describe import describe_fully
+from backtrail.core.sessions.filters import EVERYTHING
 from backtrail.core.sessions.lookup import visible_sessions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
@@ -131,8 +132,8 @@ def history_target(*patterns):
             target.write_bytes(damage_lines(rng, seed.read_bytes()))
             faults = [warning for warning in workspace.refresh().warnings if "Error" in warning]
             assert not faults, faults[0].rpartition(".jsonl")[2][:60]
-        write_page(workspace, build_recap(workspace, days=36_500, refresh=False))
-        for row in visible_sessions(workspace, everything=True):
+        write_page(workspace, build_recap(workspace, days=36_500))
+        for row in visible_sessions(workspace, EVERYTHING):
             msgspec.json.encode(describe_fully(workspace, row, {}, superseded=True, with_output=True))
             write_handoff(workspace, f"{row.source}:{row.id}")
         search(workspace, "the", mode="keyword")
@@ -182,7 +183,7 @@ def main(seconds=60, seed=0):
         while time.monotonic() < deadline:
             scratch, rounds = Path(tempfile.mkdtemp(prefix="backtrail-fuzz-")), rounds + 1
             try:
-                with Workspace(clean_environment(scratch)) as workspace:
+                with Workspace(clean_environment(scratch), freshness=None) as workspace:
                     target(rng, workspace)
             except Exception as error:
                 frame = traceback.extract_tb(error.__traceback__)[-1]

@@ -75,7 +75,7 @@ def test_every_setting_has_a_row():
 
 
 def test_every_source_is_described(workspace):
-    assert [name for name in workspace.sources.classes if f"`{name}`" not in read("sources.md")] == []
+    assert [name for name in workspace.sources.names if f"`{name}`" not in read("sources.md")] == []
 
 
 def test_every_session_field_and_python_method_is_described():

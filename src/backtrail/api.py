@@ -1,39 +1,25 @@
-"""The public Python face. Each method follows its command, and returns the shapes of its JSON."""
+"""The public Python face. Each method follows its command, and loads its feature when first called."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from datetime import datetime
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from backtrail.base.clock import parse_moment
-from backtrail.core.ingest.refresh import RefreshOptions, RefreshReport
-from backtrail.core.live.signals import live_signals
-from backtrail.core.live.status import current_status
-from backtrail.core.llm.choose import choose_model
-from backtrail.core.notes.create import SavedNote
-from backtrail.core.sessions.describe import describe, describe_fully
-from backtrail.core.sessions.lookup import find_session, visible_sessions
+from backtrail.core.sessions.filters import Filters, Kind, Moment, Within
 from backtrail.core.workspace import Workspace
-from backtrail.errors import InputError
-from backtrail.features.memory.note_saving import save_note
-from backtrail.features.memory.note_search import NoteHit, search_notes
-from backtrail.features.recap.build import build_recap
-from backtrail.features.recap.page import write_page
-from backtrail.features.recap.shapes import Group, Recap
-from backtrail.features.recap.written import apply_written, write_cards
-from backtrail.features.resume.handoff import DEFAULT_BUDGET, Handoff, write_handoff
-from backtrail.features.resume.resume import plan_resume
-from backtrail.features.search import engine, indexing
-from backtrail.features.search.ask.answer import ask
-from backtrail.features.search.ask.shapes import Answer
-from backtrail.features.search.blame import BlamedSession, blame
-from backtrail.features.search.results import Hit, Kind, Mode, Within
-from backtrail.features.titles.rename import rename
-from backtrail.features.upkeep import pins
-from backtrail.model import Launch, Session, SessionDetail, Status
+from backtrail.model import DEFAULT_BRIEF_TOKENS, Launch, Session, SessionDetail, Status
 
-# A date or an age such as "3d", as on the command line, or a datetime.
-Moment = str | datetime | None
+if TYPE_CHECKING:
+    from backtrail.core.ingest.refresh import RefreshReport
+    from backtrail.core.notes.create import SavedNote
+    from backtrail.features.memory.note_search import NoteHit
+    from backtrail.features.recap.shapes import Group, Recap
+    from backtrail.features.resume.handoff import Handoff
+    from backtrail.features.search.ask.shapes import Answer
+    from backtrail.features.search.blame import BlamedSession
+    from backtrail.features.search.results import Hit, Mode
+
 Sources = str | Sequence[str]
 
 
@@ -46,7 +32,6 @@ class Backtrail:
 
     def __init__(self, env: Mapping[str, str] | None = None) -> None:
         self._workspace = Workspace(env)
-        self._has_refreshed = False
 
     def __enter__(self) -> Self:
         return self
@@ -64,11 +49,10 @@ class Backtrail:
 
     def refresh(self, *, full: bool = False) -> RefreshReport:
         """Read what changed and bring keyword search up to date, as `index --no-embed` does."""
+        from backtrail.features.search.indexer import update
+
         self._workspace.warnings.clear()
-        report = self._workspace.refresh(RefreshOptions(full=full, wait=None))
-        indexing.catch_up(self._workspace)
-        self._has_refreshed = True
-        return report
+        return update(self._workspace, full=full)
 
     def sessions(
         self,
@@ -83,27 +67,19 @@ class Backtrail:
         everything: bool = False,
     ) -> list[Session]:
         """Newest first. `everything` adds archived and automated sessions."""
-        if offset < 0 or (limit or 0) < 0:
-            raise InputError("limit and offset cannot be negative. Give 0 or more.")
-        workspace = self._ready()
-        rows = visible_sessions(
-            workspace,
-            sources=_names(source),
-            project=project,
-            cwd=os.fspath(cwd) if cwd else None,
-            since=_seconds(since),
-            until=_seconds(until, end_of_day=True),
-            everything=everything,
+        from backtrail.features.browse.listing import list_sessions
+
+        folder = os.fspath(cwd) if cwd else None
+        filters = Filters.parse(
+            source=source, project=project, cwd=folder, since=since, until=until, everything=everything
         )
-        return describe(workspace, rows[offset:][:limit], live_signals(workspace))
+        return list_sessions(self._workspace, filters, limit=limit, offset=offset).sessions
 
     def session(self, session_id: str, /, *, tools: bool = False, superseded: bool = False) -> SessionDetail:
         """`tools` adds the output of tool calls."""
-        workspace = self._ready()
-        row = find_session(workspace, session_id)
-        return describe_fully(
-            workspace, row, live_signals(workspace), superseded=superseded, with_output=tools
-        )
+        from backtrail.features.browse.reading import read_session
+
+        return read_session(self._workspace, session_id, tools=tools, superseded=superseded)
 
     def recap(
         self,
@@ -116,8 +92,15 @@ class Backtrail:
         model: str | None = None,
     ) -> Recap:
         """Also writes the page, without opening it."""
+        from backtrail.core.llm.choose import choose_model
+        from backtrail.features.recap.build import build_recap
+        from backtrail.features.recap.page import write_page
+        from backtrail.features.recap.written import apply_written, write_cards
+
         workspace = self._workspace
-        recap = build_recap(workspace, days=days, limit=limit, sources=_names(source), group=group)
+        recap = build_recap(
+            workspace, days=days, limit=limit, sources=Filters.parse(source=source).sources, group=group
+        )
         chosen = choose_model(workspace, summarizer, model)
         if chosen and apply_written(workspace, recap, chosen):
             write_cards(workspace, recap, chosen)
@@ -125,6 +108,8 @@ class Backtrail:
         return recap
 
     def live(self) -> Status:
+        from backtrail.core.live.status import current_status
+
         return current_status(self._workspace)
 
     def search(
@@ -141,25 +126,20 @@ class Backtrail:
         within: Within | None = None,
         mode: Mode = "auto",
     ) -> list[Hit]:
-        results = engine.search(
-            self._ready(),
-            query,
-            limit=limit,
-            offset=offset,
-            project=project,
-            sources=_names(source),
-            since=_seconds(since),
-            until=_seconds(until, end_of_day=True),
-            kind=kind,
-            within=within,
-            mode=mode,
+        from backtrail.features.search.engine import search
+
+        filters = Filters.parse(
+            project=project, source=source, since=since, until=until, kind=kind, within=within
         )
+        results = search(self._workspace, query, filters, limit=limit, offset=offset, mode=mode)
         for notice in results.notices:
             self._workspace.warn(notice)
         return results.hits
 
     def blame(self, path: str | os.PathLike[str]) -> list[BlamedSession]:
-        return blame(self._ready(), os.fspath(path)).sessions
+        from backtrail.features.search.blame import blame
+
+        return blame(self._workspace, os.fspath(path)).sessions
 
     def ask(
         self,
@@ -169,46 +149,47 @@ class Backtrail:
         summarizer: str | None = None,
         model: str | None = None,
     ) -> Answer:
-        workspace = self._ready()
-        return ask(workspace, question, choose_model(workspace, summarizer, model), project=project)
+        from backtrail.core.llm.choose import choose_model
+        from backtrail.features.search.ask.answer import ask
+
+        chosen = choose_model(self._workspace, summarizer, model)
+        return ask(self._workspace, question, chosen, Filters.parse(project=project))
 
     def resume_command(self, session_id: str, /) -> Launch:
         """Run its `argv` in its `cwd`, or give its `command` to a shell."""
-        return plan_resume(self._ready(), session_id).launch
+        from backtrail.features.resume.resume import plan_resume
 
-    def handoff(self, session_id: str, /, *, budget: int = DEFAULT_BUDGET) -> Handoff:
-        return write_handoff(self._ready(), session_id, budget=budget)
+        return plan_resume(self._workspace, session_id).launch
+
+    def handoff(self, session_id: str, /, *, budget: int = DEFAULT_BRIEF_TOKENS) -> Handoff:
+        from backtrail.features.resume.handoff import write_handoff
+
+        return write_handoff(self._workspace, session_id, budget=budget)
 
     def rename(self, session_id: str, /, title: str | None) -> Session:
         """None removes your name again."""
-        return rename(self._ready(), session_id, title)
+        from backtrail.features.titles.rename import rename
+
+        return rename(self._workspace, session_id, title)
 
     def pin(self, session_id: str, /, note: str | None = None) -> Session:
-        return pins.pin(self._ready(), session_id, note)
+        from backtrail.features.upkeep.pins import pin
+
+        return pin(self._workspace, session_id, note)
 
     def unpin(self, session_id: str, /) -> Session:
-        return pins.unpin(self._ready(), session_id)
+        from backtrail.features.upkeep.pins import unpin
+
+        return unpin(self._workspace, session_id)
 
     def create_note(
         self, content: str, *, title: str | None = None, tags: Sequence[str] = (), project: str | None = None
     ) -> SavedNote:
+        from backtrail.features.memory.note_saving import save_note
+
         return save_note(self._workspace, content, title=title, tags=tags, project=project)
 
     def search_notes(self, query: str, *, limit: int = 10, tags: Sequence[str] = ()) -> list[NoteHit]:
+        from backtrail.features.memory.note_search import search_notes
+
         return search_notes(self._workspace, query, limit=limit, tags=tags)
-
-    def _ready(self) -> Workspace:
-        if not self._has_refreshed:
-            self._workspace.refresh()
-            self._has_refreshed = True
-        return self._workspace
-
-
-def _names(source: Sources) -> Sequence[str]:
-    return (source,) if isinstance(source, str) else source
-
-
-def _seconds(moment: Moment, *, end_of_day: bool = False) -> float | None:
-    if isinstance(moment, str):
-        return parse_moment(moment, end_of_day=end_of_day)
-    return moment.timestamp() if moment else None

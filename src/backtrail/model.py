@@ -15,6 +15,8 @@ SessionKind = Literal["main", "subagent", "scheduled", "review"]
 # How the last turn stands. "unanswered" has only a prompt; "open" had begun and never finished.
 Ending = Literal["finished", "unanswered", "open", "interrupted", "error", "limit"]
 
+DEFAULT_BRIEF_TOKENS = 3000
+
 
 class Todo(Struct, frozen=True):
     """A work item that the agent itself reported."""

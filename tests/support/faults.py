@@ -7,7 +7,7 @@ from msgspec import structs
 from backtrail.core.workspace import Workspace
 from backtrail.features.search.engine import search
 from backtrail.store.integrity import find_damage
-from backtrail.store.sessions import Filter, select_sessions, work_items
+from backtrail.store.sessions import every_session, work_items
 from backtrail.store.turns import load_turns
 
 
@@ -29,13 +29,13 @@ def busy_history(history, sessions=12, turns=12):
 
 def content(env=None):
     """What a user can get out of the store as it stands, with nothing caught up first."""
-    with Workspace(env) as workspace:
+    with Workspace(env, freshness=None) as workspace:
         store, found = workspace.store, {}
         assert find_damage(store) is None
-        for row in select_sessions(store, Filter(kinds=None)):
+        for row in every_session(store):
             turns = load_turns(store, row.pk, superseded=True, with_output=True)
             found[row.id] = structs.replace(row, pk=0, revision=0), work_items(store, row.pk), turns
         for word in ("topic0", "topic1", "topic2", "out2", "out5", "part3", "finished"):
-            results = search(workspace, word, limit=100, mode="keyword", catch_up=False)
+            results = search(workspace, word, limit=100, mode="keyword")
             found[word] = results.complete, sorted(hit.id for hit in results.hits)
         return found

@@ -7,8 +7,9 @@ from functools import wraps
 import pytest
 
 from backtrail.base.locks import exclusive
+from backtrail.core.sessions.filters import Filters
+from backtrail.features.resume.entries import View
 from backtrail.tui.indexer import IndexerProcess
-from backtrail.tui.listing import View
 from backtrail.tui.picker import Picker
 from tests.support.history import HOUR
 
@@ -25,8 +26,8 @@ def piloted(test):
 class User:
     """Sees only the screen, and has only the keyboard and mouse."""
 
-    def __init__(self, size=(80, 24), verb="resume", **view):
-        self.app = Picker(os.environ, IndexerProcess(os.environ), View(**view), verb)
+    def __init__(self, size=(80, 24), verb="resume", **filters):
+        self.app = Picker(os.environ, IndexerProcess(os.environ), View(filters=Filters(**filters)), verb)
         self._run = self.app.run_test(size=size)
 
     async def __aenter__(self):

@@ -14,16 +14,17 @@ def log_step(message: str, since: float | None = None) -> None:
         logging.getLogger("backtrail").info("%s%s", message, took)
 
 
-def log_ignored(doing: str) -> None:
+def log_ignored(depth: int = 1) -> None:
     """Call it in an `except` block that carries on, so that the error does not vanish."""
-    error = sys.exception()
-    log_step(f"ignored while {doing}: {type(error).__name__}: {error}")
+    error, caller = sys.exception(), sys._getframe(depth)
+    place = f"{caller.f_globals['__name__']}.{caller.f_code.co_name}"
+    log_step(f"ignored in {place}: {type(error).__name__}: {error}")
 
 
 @contextmanager
-def ignoring(doing: str, *kinds: type[BaseException]) -> Iterator[None]:
+def ignoring(*kinds: type[BaseException]) -> Iterator[None]:
     """Like `contextlib.suppress`, but `-v` shows the error."""
     try:
         yield
     except kinds:
-        log_ignored(doing)
+        log_ignored(depth=3)  # past this function and contextlib

@@ -117,3 +117,7 @@ def write_private(path: Path, content: bytes) -> None:
 
 def _cannot_write(path: Path, error: OSError) -> StoreError:
     return StoreError(f"Cannot write {path}: {error.strerror}. Check its permissions and the free space.")
+
+
+def project_name(path: str) -> str:
+    return recorded_path(path).name.removesuffix(".git") or path

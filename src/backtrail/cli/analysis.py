@@ -33,8 +33,6 @@ def ask_about_paths(
     project: str | None = None,
     as_json: bool = False,
 ) -> None:
-    if project:
-        workspace.refresh()
     corpus = gather(workspace, paths, project=project)
     chosen = choose_model(workspace, summarizer, model)
     run_and_print(workspace, corpus, chosen, question=question, layout="json" if as_json else "text")

@@ -22,8 +22,7 @@ _SPEAKERS_SHOWN = 8
 def print_documents(workspace: Workspace, corpus: Corpus, *, as_json: bool) -> None:
     if as_json:
         documents = [_as_json(document) for document in corpus.documents]
-        others = {"skipped": corpus.skipped, "warnings": workspace.warnings, "complete": workspace.complete}
-        print_json({"documents": documents, **others})
+        print_json(workspace.envelope({"documents": documents, "skipped": corpus.skipped}))
         return
     for document in corpus.documents:
         date = f"{document.date or 'undated'}{' (ambiguous)' if document.date_note else ''}"

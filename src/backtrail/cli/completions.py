@@ -6,10 +6,10 @@ from functools import partial
 import click
 from click.shell_completion import CompletionItem
 
+from backtrail.base.log import log_ignored
 from backtrail.core.sessions.lookup import visible_sessions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
-from backtrail.store.sessions import SessionRow
 
 _MOST_OFFERED = 50
 
@@ -24,21 +24,31 @@ def attach(command: click.Command) -> None:
 
 def _complete(offers: Offers, _context: click.Context, typed: str) -> list[CompletionItem]:
     try:
-        with Workspace() as workspace:
+        with Workspace(freshness=None) as workspace:
             found = {value: about for value, about in offers(workspace) if value.startswith(typed)}
     except (BacktrailError, OSError):
+        log_ignored()
         return []  # the command itself will say what is wrong
     # bash inserts a value as it is, so offer only those that need no quoting.
     plain = [value for value in found if all(c.isalnum() or c in "-_.+" for c in value)]
     return [CompletionItem(value, help=found[value] or None) for value in plain[:_MOST_OFFERED]]
 
 
-def _stored(workspace: Workspace) -> list[SessionRow]:
-    return visible_sessions(workspace) if workspace.paths.store.exists() else []
+def _stored(workspace: Workspace) -> list[tuple[str, str, str | None]]:
+    """Each session's id, title and project."""
+    rows = visible_sessions(workspace) if workspace.paths.store.exists() else []
+    return [(row.id, row.title, row.project) for row in rows]
+
+
+def _installable(workspace: Workspace) -> list[tuple[str, str]]:
+    from backtrail.features.memory.install.agents import registrations
+
+    return [(name, place.label) for name, place in registrations(workspace).items()]
 
 
 _OFFERS: dict[str, Offers] = {
-    "session_id": lambda workspace: ((row.id, row.title) for row in _stored(workspace)),
-    "project": lambda workspace: ((row.project, "") for row in _stored(workspace) if row.project),
+    "agent": _installable,
+    "session_id": lambda workspace: ((id_, title) for id_, title, _ in _stored(workspace)),
+    "project": lambda workspace: ((project, "") for _, _, project in _stored(workspace) if project),
     "sources": lambda workspace: ((name, workspace.sources.label(name)) for name in workspace.sources.names),
 }

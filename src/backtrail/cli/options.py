@@ -70,6 +70,11 @@ until_option = click.option(
 )
 
 
+def filter_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The filters that listing, searching, asking and blaming share. Each is named as in `Filters`."""
+    return project_option(source_option(since_option(until_option(command))))
+
+
 def examples(*lines: str) -> dict[str, Any]:
     """Arguments for `click.command` that end its help with examples."""
     return {"epilog": "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)}

@@ -11,6 +11,7 @@ from msgspec import structs
 from backtrail.base.paths import expand
 from backtrail.cli.output import print_warning
 from backtrail.cli.resuming import Delivery
+from backtrail.core.sessions.filters import Filters
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
 from backtrail.tui.indexer import IndexerProcess
@@ -19,10 +20,10 @@ if TYPE_CHECKING:
     from backtrail.tui.browser import Outcome
 
 
-def pick(delivery: Delivery, sources: tuple[str, ...], project: str | None, cwd: str | None) -> NoReturn:
+def pick(delivery: Delivery, filters: Filters) -> NoReturn:
     # Bad settings and options are refused before the screen is taken over.
     workspace = Workspace()
-    for name in sources:
+    for name in filters.sources:
         workspace.sources.require(name)
     if not (os.isatty(0) and os.isatty(2)) or os.environ.get("TERM") == "dumb":
         raise InputError(
@@ -32,36 +33,39 @@ def pick(delivery: Delivery, sources: tuple[str, ...], project: str | None, cwd:
     indexer = IndexerProcess(workspace.env)
     # Importing makes many objects and next to no garbage.
     gc.disable()
-    from backtrail.tui.listing import View
+    from backtrail.features.resume.entries import View
     from backtrail.tui.picker import Picker, run_on_terminal
 
     gc.freeze()
     gc.enable()
-    folder = str(expand(cwd, workspace.paths.home)) if cwd else None
+    folder = str(expand(filters.cwd, workspace.paths.home)) if filters.cwd else None
     verb = "resume" if delivery.starts else "copy" if delivery.copy else "print"
-    picker = Picker(workspace.env, indexer, View("", sources, project, folder), verb, delivery.force)
+    picker = Picker(
+        workspace.env, indexer, View(filters=structs.replace(filters, cwd=folder)), verb, delivery.force
+    )
     outcome = run_on_terminal(picker)
     for warning in picker.warnings:
         print_warning(warning)
     if outcome:
-        _act_on(outcome, delivery, complete=not picker.is_reading)
+        workspace.complete = not picker.is_reading
+        _act_on(workspace, outcome, delivery)
     sys.stdout.flush()
     # A thread may still be loading the model, which would abort an orderly exit or hold it up.
     os._exit(picker.return_code or 0)
 
 
-def _act_on(outcome: "Outcome", delivery: Delivery, *, complete: bool) -> None:
+def _act_on(workspace: Workspace, outcome: "Outcome", delivery: Delivery) -> None:
     from backtrail.features.resume.handoff import Handoff
     from backtrail.features.resume.programs import become
     from backtrail.features.resume.resume import ResumePlan
 
     if isinstance(outcome, ResumePlan):
         # The picker has already asked about a session that is running.
-        structs.replace(delivery, force=True).resume(outcome, complete=complete)
+        structs.replace(delivery, force=True).resume(workspace, outcome)
     elif isinstance(outcome, Handoff):
         if delivery.starts or not outcome.launch:
             become(outcome.checked(), os.environ)
-        delivery.report(outcome.launch, outcome.problems, complete=complete)
+        delivery.report(workspace, outcome.launch, outcome.problems)
     elif outcome.attach:
         if outcome.via == "tmux":
             os.environ.pop("TMUX", None)  # it would refuse to attach from another server's pane

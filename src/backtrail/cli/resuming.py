@@ -3,12 +3,13 @@
 from typing import TYPE_CHECKING
 
 import click
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from backtrail.cli.output import print_json, print_warning
 from backtrail.model import Launch
 
 if TYPE_CHECKING:
+    from backtrail.core.workspace import Workspace
     from backtrail.features.resume.resume import ResumePlan
 
 
@@ -22,14 +23,14 @@ class Delivery(Struct, kw_only=True):
     def starts(self) -> bool:
         return not (self.only_print or self.copy or self.as_json)
 
-    def resume(self, plan: "ResumePlan", *, complete: bool) -> None:
+    def resume(self, workspace: "Workspace", plan: "ResumePlan") -> None:
         from backtrail.cli import launching
 
         if self.starts:
             launching.resume(plan, force=self.force)
-        self.report(plan.launch, plan.warnings, complete=complete)
+        self.report(workspace, plan.launch, plan.warnings)
 
-    def report(self, launch: Launch, warnings: list[str], *, complete: bool) -> None:
+    def report(self, workspace: "Workspace", launch: Launch, warnings: list[str]) -> None:
         from backtrail.cli import launching
 
         if warnings:
@@ -37,6 +38,6 @@ class Delivery(Struct, kw_only=True):
         if self.copy:
             launching.copy(launch.command, "the command")
         if self.as_json:
-            print_json(structs.asdict(launch) | {"warnings": warnings, "complete": complete})
+            print_json(workspace.envelope(launch) | {"warnings": warnings})
         else:
             click.echo(launch.command)

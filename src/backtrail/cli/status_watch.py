@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import click
-from msgspec import json, structs
+from msgspec import json
 
 from backtrail.cli.output import fit, print_warning, style
 from backtrail.cli.status_view import room, status_lines, summary
@@ -49,7 +49,7 @@ def watch(workspace: Workspace, *, notify: bool, line: bool, as_json: bool) -> N
 
 def _report(workspace: Workspace, status: Status, *, line: bool, as_json: bool) -> str:
     if as_json:
-        return json.encode(structs.asdict(status) | {"complete": workspace.complete}).decode()
+        return json.encode(workspace.envelope(status)).decode()
     return summary(status) if line else "\n".join(status_lines(status, room().columns)) + "\n"
 
 

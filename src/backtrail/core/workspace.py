@@ -4,23 +4,44 @@ import os
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+from msgspec import Struct, structs
 
 from backtrail.base.config import Settings, load_settings
 from backtrail.base.paths import expand, find_paths
 from backtrail.base.scrub import Cleaner
 from backtrail.core.ingest.refresh import Progress, Refresh, RefreshOptions, RefreshReport
 from backtrail.sources.registry import Registry
+from backtrail.store import rescrub
 from backtrail.store.database import Store
+from backtrail.store.sessions import stored_sources
+
+
+class Freshness(Struct, frozen=True):
+    """How long an operation waits for another process that is reading, and how long it reads itself."""
+
+    wait: float | None = 30
+    budget: float | None = None
+
+
+_PATIENT = Freshness()
 
 
 class Workspace:
     """Not for sharing between threads: give each its own.
 
-    `env` stands in for the process's environment, and `settings` for the settings file.
+    `env` stands in for the process's environment, and `settings` for the settings file. With `freshness`
+    None, operations answer from the store as it is, because something else keeps it current.
     """
 
-    def __init__(self, env: Mapping[str, str] | None = None, settings: Settings | None = None) -> None:
+    def __init__(
+        self,
+        env: Mapping[str, str] | None = None,
+        settings: Settings | None = None,
+        *,
+        freshness: Freshness | None = _PATIENT,
+    ) -> None:
         self.env = dict(os.environ if env is None else env)
         self.paths = find_paths(self.env)
         self.settings = settings or load_settings(self.paths.config)
@@ -30,6 +51,8 @@ class Workspace:
         self.progress: Progress | None = None
         # False after a refresh that had to leave sessions unread.
         self.complete = True
+        self.freshness = freshness
+        self._has_read_all = False
 
     @cached_property
     def store(self) -> Store:
@@ -49,14 +72,33 @@ class Workspace:
 
     def refresh(self, options: RefreshOptions | None = None) -> RefreshReport:
         """Bring the store up to date with the agents' files."""
-        refresh = Refresh(
-            self.store, self.paths, self.clean, self.excluded, options or RefreshOptions(), self.progress
-        )
-        report = refresh.run(self.sources.enabled)
+        options = options or RefreshOptions()
+        refresh = Refresh(self.store, self.paths, self.clean, self.excluded, options, self.progress)
+        # A source whose folder has gone is read too, or its sessions would pass for present.
+        report = refresh.run(self.sources.present(also=stored_sources(self.store)))
         for warning in report.warnings:
             self.warn(warning)
         self.complete = report.complete
+        self._has_read_all |= options.since is None and options.sources is None
         return report
+
+    def ensure_fresh(self) -> None:
+        """Every operation on stored sessions begins with this. Only the first call reads anything."""
+        if self.freshness and not self._has_read_all:
+            self.refresh(RefreshOptions(wait=self.freshness.wait, budget=self.freshness.budget))
+
+    def ensure_scrubbed(self) -> None:
+        """Apply redaction rules that changed since the store was written, and read nothing new."""
+        self.store.check_version()
+        if rescrub.is_outdated(self.store, self.clean):
+            self.refresh(RefreshOptions(budget=0))
+
+    def envelope(self, result: Struct | Mapping[str, Any]) -> dict[str, Any]:
+        """A result's fields with `complete` and `warnings`, as every front end's JSON has them."""
+        fields = structs.asdict(result) if isinstance(result, Struct) else dict(result)
+        fields["complete"] = self.complete and fields.get("complete", True)
+        fields.setdefault("warnings", self.warnings)
+        return fields
 
     def close(self) -> None:
         if store := self.__dict__.pop("store", None):

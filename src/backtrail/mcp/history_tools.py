@@ -5,35 +5,30 @@ from typing import Annotated
 
 from pydantic import Field
 
-from backtrail.base.clock import parse_moment
 from backtrail.base.text.tokens import estimate_tokens
 from backtrail.core.live.status import current_status
 from backtrail.core.notes.projects import project_notes
 from backtrail.core.notes.sync import sync_notes
-from backtrail.core.sessions.describe import describe
-from backtrail.core.sessions.lookup import find_session
+from backtrail.core.sessions.filters import Filters, Within
 from backtrail.core.workspace import Workspace
 from backtrail.errors import NotFound
+from backtrail.features.browse import reading
 from backtrail.features.memory.project_card import project_card, recent_projects
 from backtrail.features.memory.quoting import defuse, quote
 from backtrail.features.resume.handoff import write_handoff
-from backtrail.features.search import engine, indexing
+from backtrail.features.search import engine
 from backtrail.features.search.blame import blame
-from backtrail.features.search.results import Within
 from backtrail.mcp import history_text
 from backtrail.mcp.replies import (
     DEFAULT_BUDGET,
     FRAME_TOKENS,
-    REFRESH_SECONDS,
     Budget,
     Offset,
     call_workspace,
     fitting,
     head,
-    refresh,
     warning_line,
 )
-from backtrail.store.turns import load_turns
 
 Limit = Annotated[int, Field(ge=1, le=100)]
 
@@ -53,20 +48,10 @@ def search_history(
     The query may have "phrases" and -exclusions. `project` is a name or a path; `source` an agent such as
     claude-code or codex; `since` and `until` a date or an age such as 2w. Open a hit with read_session."""
     with call_workspace() as workspace:
-        refresh(workspace)
-        indexing.catch_up(workspace, wait=REFRESH_SECONDS / 2, budget=REFRESH_SECONDS)
-        found = engine.search(
-            workspace,
-            query,
-            limit=limit,
-            offset=offset,
-            project=project or None,
-            sources=[source] if source else (),
-            since=parse_moment(since) if since else None,
-            until=parse_moment(until, end_of_day=True) if until else None,
-            within=within,
-            catch_up=False,
+        filters = Filters.parse(
+            project=project, source=source or (), since=since or None, until=until or None, within=within
         )
+        found = engine.search(workspace, query, filters, limit=limit, offset=offset)
         workspace.complete = found.complete
         workspace.warnings[:0] = found.notices
         entries = [history_text.hit(hit) for hit in found.hits]
@@ -83,18 +68,9 @@ def read_session(
     """Read a past session by pages, from `turn` (a search hit's, or else the first). `tools` adds tool calls
     and their output. `offset` skips characters of that first turn."""
     with call_workspace() as workspace:
-        refresh(workspace)
-        row = find_session(workspace, id)
-        turns = load_turns(workspace.store, row.pk, superseded=True, with_output=tools or bool(turn))
-        numbers = [each.number for each in turns]
-        if turn and turn not in numbers:
-            raise NotFound(f"That session has no turn {turn}. Its last is {max(numbers, default=0)}.")
-        shown = [
-            each
-            for each in turns[numbers.index(turn) if turn else 0 :]
-            if each.number == turn or (not each.superseded and (tools or not each.kind))
-        ]
-        header = head(history_text.session(describe(workspace, [row], {})[0]), FRAME_TOKENS // 2)
+        session = reading.read_session(workspace, id, turn, tools=tools)
+        shown = [each for each in session.turns if tools or not each.kind or each.number == turn]
+        header = head(history_text.session(session), FRAME_TOKENS // 2)
         room = budget - FRAME_TOKENS - estimate_tokens(header)
         texts = (
             defuse(history_text.turn(each))[0 if place else offset :] for place, each in enumerate(shown)
@@ -112,7 +88,6 @@ def project_recap(project: str | None = None, offset: Offset = 0, budget: Budget
     """Where a project stands: the last work, the next step, open todos, git state, sessions and notes.
     `project` is a name or a path. Without it, the current folder's; outside any project, a list of them."""
     with call_workspace() as workspace:
-        refresh(workspace)
         if card := project_card(workspace, project or "."):
             sync_notes(workspace)
             entries = list(history_text.card(card, project_notes(workspace, card.path or "")))
@@ -136,7 +111,6 @@ def live_status(offset: Offset = 0, budget: Budget = DEFAULT_BUDGET) -> str:
 def blame_file(path: str, limit: Limit = 10, offset: Offset = 0, budget: Budget = DEFAULT_BUDGET) -> str:
     """Which sessions edited a file or folder, the latest first, and what they had been asked to do."""
     with call_workspace() as workspace:
-        refresh(workspace)
         found = blame(workspace, path, limit=limit, offset=offset)
         entries = [history_text.blamed(session) for session in found.sessions]
         return _page(workspace, entries, offset, found.total, budget, "No session edited that path.")
@@ -145,7 +119,6 @@ def blame_file(path: str, limit: Limit = 10, offset: Offset = 0, budget: Budget 
 def session_handoff(id: str, budget: Budget = DEFAULT_BUDGET) -> str:  # noqa: A002
     """A brief for carrying on a past session: its goal, the user's wishes, what is done and what is open."""
     with call_workspace() as workspace:
-        refresh(workspace)
         room = budget - FRAME_TOKENS
         brief = head(defuse(write_handoff(workspace, id, budget=room).brief.rstrip()), room)
         return _reply(workspace, [brief], "For more, raise the budget or use read_session.")

@@ -25,7 +25,6 @@ from backtrail.mcp.replies import (
     call_workspace,
     fitting,
     head,
-    refresh,
     warning_line,
 )
 
@@ -76,7 +75,6 @@ def import_conversation(
         if session_id and content:
             raise InputError("Give either content or session_id, not both.")
         if session_id:
-            refresh(workspace)
             done = import_session(workspace, session_id, original_date=original_date, title=title)
         else:
             done = raw.import_conversation(workspace, content, original_date=original_date, title=title)

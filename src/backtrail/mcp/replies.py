@@ -9,14 +9,14 @@ from pydantic import Field
 
 from backtrail.base.scrub import repair
 from backtrail.base.text.tokens import BYTES_PER_TOKEN, estimate_tokens
-from backtrail.core.ingest.refresh import RefreshOptions
-from backtrail.core.workspace import Workspace
+from backtrail.core.workspace import Freshness, Workspace
 from backtrail.errors import BacktrailError
 
 T = TypeVar("T")
 
 DEFAULT_BUDGET = 4000
-REFRESH_SECONDS = 15
+# Clients give up on a call after a minute, so a first index is spread over several calls.
+_FRESHNESS = Freshness(wait=7.5, budget=15)
 # For the notice, any warnings and the line that says how to get more.
 FRAME_TOKENS = 250
 
@@ -29,7 +29,7 @@ Offset = Annotated[int, Field(ge=0, le=10**9)]
 def call_workspace() -> Iterator[Workspace]:
     """A new one for each call: calls run in threads, and the settings or the store may have changed."""
     try:
-        with Workspace() as workspace:
+        with Workspace(freshness=_FRESHNESS) as workspace:
             yield workspace
     except (BacktrailError, OSError) as error:
         raise ToolError(repair(str(error))) from error
@@ -57,8 +57,3 @@ def head(text: str, tokens: int, render: Callable[[str], str] = str) -> str:
 
 def warning_line(workspace: Workspace) -> str:
     return head(" ".join(workspace.warnings), FRAME_TOKENS // 3)
-
-
-def refresh(workspace: Workspace) -> None:
-    """Clients give up on a call after a minute, so a first index is spread over several calls."""
-    workspace.refresh(RefreshOptions(wait=REFRESH_SECONDS / 2, budget=REFRESH_SECONDS))

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from backtrail.base.paths import path_variable
 from backtrail.model import Check, LiveState, Session
 from backtrail.sources.events import Event
+from backtrail.sources.registration import Registration
 
 Warn = Callable[[str], None]
 
@@ -38,6 +39,18 @@ class Root(Struct, frozen=True, kw_only=True):
 
     def agent_folder(self, variable: str, default: str) -> Path:
         return self.folder or self.variable(variable) or self.home / default
+
+    def settings_folders(self) -> dict[str, Path]:
+        """Where desktop programs keep their settings, on each platform."""
+        return {
+            "darwin": self.home / "Library" / "Application Support",
+            "win32": self.variable("APPDATA") or self.home / "AppData" / "Roaming",
+            "linux": self.variable("XDG_CONFIG_HOME") or self.home / ".config",
+        }
+
+    def settings_folder(self) -> Path:
+        folders = self.settings_folders()
+        return folders.get(self.platform, folders["linux"])
 
 
 class Ref(Struct, kw_only=True):
@@ -142,5 +155,16 @@ class Source(ABC):
         return None
 
     def checks(self) -> Iterable[Check]:
-        """Format landmarks and settings for `doctor`."""
+        """Checks of the format and the agent's settings, for `doctor`."""
         return ()
+
+    def registration(self) -> Registration | None:
+        """Where `backtrail install` registers the MCP server, the skill and the hook."""
+        return None
+
+    def env_prefix(
+        self, session: Session, variable: str, place: Path | None, *, always: bool = False
+    ) -> list[str]:
+        """The start of a command that points the agent at `place`, when that is not where it would look."""
+        is_needed = place and (always or self.root.configured) and not session.host
+        return ["env", f"{variable}={place}"] if is_needed else []

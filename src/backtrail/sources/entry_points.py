@@ -2,12 +2,12 @@
 
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from backtrail.base.log import ignoring
 from backtrail.base.paths import Paths, write_private
 from backtrail.errors import StoreError
 from backtrail.sources.readers.values import digest
@@ -30,20 +30,20 @@ class _Remembered(Struct):
 
 def installed_plugins(paths: Paths) -> list[Plugin]:
     installation = _installation()
-    with suppress(OSError, ValueError, msgspec.MsgspecError):
+    with ignoring(OSError, ValueError, msgspec.MsgspecError):
         remembered = msgspec.json.decode(_cache(paths).read_bytes(), type=_Remembered)
         if remembered.installation == installation:
             return remembered.plugins
     plugins = _look_up()
     if paths.data.is_dir():
-        with suppress(StoreError, OSError):  # a read-only folder only costs the look-up
+        with ignoring(StoreError, OSError):  # a read-only folder only costs the look-up
             write_private(_cache(paths), msgspec.json.encode(_Remembered(installation, plugins)))
     return plugins
 
 
 def look_again(paths: Paths) -> None:
     """Forget the answer, which misses only an `entry_points.txt` that was edited in place."""
-    with suppress(OSError):
+    with ignoring(OSError):
         _cache(paths).unlink()
 
 
@@ -55,7 +55,7 @@ def _installation() -> int:
     """Changes when a package is installed, upgraded or removed, and not with the current folder."""
     marks = []
     for folder in map(os.path.abspath, sys.path):
-        with suppress(OSError):
+        with ignoring(OSError):
             if packages := [
                 name for name in os.listdir(folder) if name.endswith((".dist-info", ".egg-info"))
             ]:
@@ -69,7 +69,7 @@ def _look_up() -> list[Plugin]:
     found: dict[tuple[str, str], Plugin] = {}
     for package in distributions():
         # Another package's broken metadata is no reason to stop.
-        with suppress(OSError, ValueError, TypeError):
+        with ignoring(OSError, ValueError, TypeError):
             for point in package.entry_points.select(group=GROUP):
                 plugin = Plugin(point.name, point.value, str(package.name))
                 found.setdefault((plugin.name, plugin.package), plugin)

@@ -21,6 +21,7 @@ from backtrail.sources.base import LiveSignal, Reading, Ref, Root, Source, Warn
 from backtrail.sources.entry_points import Plugin
 from backtrail.sources.events import Event
 from backtrail.sources.readers.values import moment
+from backtrail.sources.registration import Registration
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
 _ATTRIBUTES = {name: get_args(hint)[0] for name, hint in get_type_hints(Source).items()}
@@ -90,6 +91,11 @@ class Contained(Source):
         with _contained("checks()"):
             return [_checked(check, Check) for check in self._source.checks()]
 
+    def registration(self) -> Registration | None:
+        with _contained("registration()"):
+            place = self._source.registration()
+            return None if place is None else _checked(place, Registration)
+
 
 @contextmanager
 def _contained(step: str) -> Iterator[None]:
@@ -108,7 +114,9 @@ def _attributes(source_class: type[Source]) -> dict[str, Any]:
 
 def _as(value: Any, kind: Any) -> Any:
     """Structs do not check their fields when they are made, so go through plain data."""
-    return msgspec.convert(msgspec.to_builtins(value, enc_hook=os.fspath), kind)
+    return msgspec.convert(
+        msgspec.to_builtins(value, enc_hook=os.fspath), kind, dec_hook=lambda _, path: Path(path)
+    )
 
 
 def _checked(value: Any, *kinds: type) -> Any:

@@ -1,8 +1,9 @@
 """Which sources exist, and one instance of each for every root."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
 from importlib import import_module
+from typing import NamedTuple
 
 from backtrail.base.config import RootSetting, Settings
 from backtrail.base.paths import Paths, expand
@@ -10,30 +11,74 @@ from backtrail.errors import InputError, SourceError
 from backtrail.sources.base import Root, Source, Warn
 from backtrail.sources.entry_points import Plugin, installed_plugins
 
+
+class Agent(NamedTuple):
+    """`place` is `module:Class` below `sources/agents`. That code loads only if one of the `signs` exists.
+
+    A sign is a path. It starts with `~`, with `$VARIABLE`, or with `@` for the folder in which desktop
+    programs keep their settings. A variable alone counts when it is set.
+    """
+
+    label: str
+    place: str
+    signs: tuple[str, ...]
+
+    @property
+    def variables(self) -> list[str]:
+        return [sign[1:].partition("/")[0] for sign in self.signs if sign.startswith("$")]
+
+
 BUILT_IN = {
-    "claude-code": "backtrail.sources.agents.claude_code:ClaudeCode",
-    "codex": "backtrail.sources.agents.codex:Codex",
-    "cursor": "backtrail.sources.agents.cursor:Cursor",
-    "cursor-cli": "backtrail.sources.agents.cursor_cli:CursorCli",
-    "vscode": "backtrail.sources.agents.vscode:VsCode",
-    "gemini": "backtrail.sources.agents.gemini:Gemini",
-    "opencode": "backtrail.sources.agents.opencode:OpenCode",
-    "copilot-cli": "backtrail.sources.agents.copilot_cli:CopilotCli",
-    "pi": "backtrail.sources.agents.pi:Pi",
-    "qwen": "backtrail.sources.agents.qwen:Qwen",
+    "claude-code": Agent("Claude Code", "claude_code:ClaudeCode", ("~/.claude", "$CLAUDE_CONFIG_DIR")),
+    "codex": Agent("Codex", "codex:Codex", ("~/.codex", "$CODEX_HOME", "$CODEX_SQLITE_HOME")),
+    "cursor": Agent("Cursor", "cursor:Cursor", ("@/Cursor", "~/.cursor", "$CURSOR_DATA_DIR")),
+    "cursor-cli": Agent(
+        "Cursor CLI",
+        "cursor_cli:CursorCli",
+        (
+            "~/.cursor",
+            "~/.config/cursor",
+            "$XDG_CONFIG_HOME/cursor",
+            "$CURSOR_CONFIG_DIR",
+            "$CURSOR_DATA_DIR",
+        ),
+    ),
+    "vscode": Agent(
+        "VS Code",
+        "vscode:VsCode",
+        (
+            "@/Code",
+            "@/Code - Insiders",
+            "@/Code - OSS",
+            "@/VSCodium",
+            "@/VSCodium - Insiders",
+            "~/.vscode-server",
+            "~/.vscode-server-insiders",
+            "~/.var/app/com.visualstudio.code",
+            "~/.var/app/com.vscodium.codium",
+            "$VSCODE_PORTABLE",
+        ),
+    ),
+    "gemini": Agent("Gemini CLI", "gemini:Gemini", ("~/.gemini", "~/.cache/.gemini", "$GEMINI_CLI_HOME")),
+    "opencode": Agent(
+        "OpenCode",
+        "opencode:OpenCode",
+        ("~/.local/share/opencode", "$XDG_DATA_HOME/opencode", "$OPENCODE_DB"),
+    ),
+    "copilot-cli": Agent("Copilot CLI", "copilot_cli:CopilotCli", ("~/.copilot", "$COPILOT_HOME")),
+    "pi": Agent("Pi", "pi:Pi", ("~/.pi/agent", "$PI_CODING_AGENT_DIR", "$PI_CODING_AGENT_SESSION_DIR")),
+    "qwen": Agent("Qwen Code", "qwen:Qwen", ("~/.qwen", "$QWEN_HOME", "$QWEN_RUNTIME_DIR")),
 }
 
 
 class Registry:
-    """`enabled` holds the sources to read, this machine's first.
-
-    `faults` says why each plugin that could not be set up is left out.
-    """
+    """`faults` says why each plugin that could not be set up is left out."""
 
     def __init__(self, settings: Settings, paths: Paths, env: Mapping[str, str], warn: Warn) -> None:
-        self.classes: dict[str, type[Source]] = {name: _load(place) for name, place in BUILT_IN.items()}
         self.plugins: dict[str, Plugin] = {}
         self.faults: dict[Plugin, str] = {}
+        self._plugin_classes: dict[str, type[Source]] = {}
+        self._made: dict[str, list[Source]] = {}
         self._warn = warn
         self._allowed = settings.sources
         self._local = Root(home=paths.home, env=dict(env), cache=paths.data / "cache")
@@ -41,41 +86,81 @@ class Registry:
             self._add_plugin(plugin)
         for name in settings.sources or ():
             self.require(name, f"{paths.config}: sources")
-        candidates = list(self._instances(self._local, None))
+        # Each with the one source that it is for, if it is not a whole home folder.
+        self._roots: list[tuple[Root, str | None]] = [(self._local, None)]
         for setting in settings.roots:
             if setting.source:
                 self.require(setting.source, f"{paths.config}: roots")
-            candidates += self._instances(_root(setting, paths), setting.source)
-        distinct: dict[tuple[str, ...], Source] = {}
-        for source in candidates:
-            distinct.setdefault((source.name, *map(os.path.realpath, source.folders())), source)
-        self.enabled = list(distinct.values())
+            self._roots.append((_root(setting, paths), setting.source))
+        for name in self._plugin_classes:
+            self._instances(name)  # so that `faults` is whole
 
     @property
     def names(self) -> list[str]:
         """Every installed source, enabled or not."""
-        return list({**self.classes, **self.plugins})
+        return [*BUILT_IN, *self.plugins]
+
+    @property
+    def usable(self) -> list[str]:
+        """The names without those of plugins that are broken or turned off."""
+        return [*BUILT_IN, *self._plugin_classes]
+
+    @property
+    def enabled(self) -> list[Source]:
+        """Every source that the settings allow, under every root. This loads all their code."""
+        return [source for name in self.usable for source in self._instances(name)]
+
+    def present(self, also: Collection[str] = ()) -> list[Source]:
+        """The enabled sources that may have something to read, and those named in `also`."""
+        names = [name for name in self.usable if name in also or self._is_present(name)]
+        return [source for name in names for source in self._instances(name)]
+
+    def source_class(self, name: str) -> type[Source]:
+        if name in self._plugin_classes:
+            return self._plugin_classes[name]
+        module, _, class_name = BUILT_IN[name].place.partition(":")
+        loaded: type[Source] = getattr(import_module(f"backtrail.sources.agents.{module}"), class_name)
+        return loaded
 
     def require(self, name: str, where: str = "--source") -> None:
         if name not in self.names:
             raise InputError(f"{where}: {name!r} is not a source. Use one of: {', '.join(self.names)}.")
 
     def label(self, name: str) -> str:
-        return self.classes[name].label if name in self.classes else name
+        known = BUILT_IN.get(name) or self._plugin_classes.get(name)
+        return known.label if known else name
 
     def owner(self, name: str, path: str | None, host: str | None = None) -> Source | None:
         """The instance that a stored session came from, or else this machine's."""
-        candidates = [source for source in self.enabled if source.name == name and source.root.host == host]
+        if name not in self.usable:
+            return None
+        candidates = [source for source in self._instances(name) if source.root.host == host]
         if len(candidates) > 1 and path:
             for source in candidates:
                 if any(f"{path}{os.sep}".startswith(f"{folder}{os.sep}") for folder in source.folders()):
                     return source
-        if candidates:
-            return candidates[0]
-        return self._create(name, self._local) if name in self.classes else None
+        return candidates[0] if candidates else self.on_this_machine(name)
+
+    def on_this_machine(self, name: str) -> Source | None:
+        """Even if the settings turn it off."""
+        return self._create(name, self._local)
 
     def _is_allowed(self, name: str) -> bool:
         return self._allowed is None or name in self._allowed
+
+    def _roots_of(self, name: str) -> list[Root]:
+        return [root for root, only in self._roots if only in (None, name)] if self._is_allowed(name) else []
+
+    def _is_present(self, name: str) -> bool:
+        if name in self._plugin_classes:
+            return True
+        # A configured root that is out of reach must be reported, and so must be tried.
+        return any(
+            root.folder
+            or (root.configured and not os.path.isdir(root.home))
+            or any(_exists(sign, root) for sign in BUILT_IN[name].signs)
+            for root in self._roots_of(name)
+        )
 
     def _add_plugin(self, plugin: Plugin) -> None:
         if plugin.name in BUILT_IN or plugin.name in self.plugins:
@@ -86,22 +171,27 @@ class Registry:
             from backtrail.sources.plugin import load_plugin
 
             try:
-                self.classes[plugin.name] = load_plugin(plugin)
+                self._plugin_classes[plugin.name] = load_plugin(plugin)
             except SourceError as error:
                 self._note_fault(plugin, str(error))
 
-    def _instances(self, root: Root, only: str | None) -> Iterator[Source]:
-        for name in self.classes:
-            if only in (None, name) and self._is_allowed(name) and (source := self._create(name, root)):
-                yield source
+    def _instances(self, name: str) -> list[Source]:
+        """One for each root, this machine's first. Roots that lead to the same folders count once."""
+        if name not in self._made:
+            distinct: dict[tuple[str, ...], Source] = {}
+            for root in self._roots_of(name):
+                if source := self._create(name, root):
+                    distinct.setdefault(tuple(map(os.path.realpath, source.folders())), source)
+            self._made[name] = list(distinct.values())
+        return self._made[name]
 
     def _create(self, name: str, root: Root) -> Source | None:
         if name not in self.plugins:
-            return self.classes[name](root)
+            return self.source_class(name)(root)
         from backtrail.sources.plugin import Contained
 
         try:
-            return Contained(self.classes[name], root)
+            return Contained(self.source_class(name), root)
         except SourceError as error:
             self._note_fault(self.plugins[name], str(error))
             return None
@@ -130,7 +220,15 @@ def _root(setting: RootSetting, paths: Paths) -> Root:
     return Root(home=home, folder=folder, host=host, configured=True, cache=paths.data / "cache")
 
 
-def _load(place: str) -> type[Source]:
-    module, _, name = place.partition(":")
-    source_class: type[Source] = getattr(import_module(module), name)
-    return source_class
+def _exists(sign: str, root: Root) -> bool:
+    start, _, rest = sign.partition("/")
+    if start == "~":
+        bases = [root.home]
+    elif start == "@":
+        # A home folder may come from another system.
+        bases = list(root.settings_folders().values())
+    elif not rest:
+        return bool(root.env.get(start[1:], "").strip())
+    else:
+        bases = list(filter(None, [root.variable(start[1:])]))
+    return any(os.path.lexists(os.path.join(base, rest)) for base in bases)

@@ -7,6 +7,7 @@ from pathlib import Path
 import apsw
 from msgspec import msgpack
 
+from backtrail.base.log import log_ignored
 from backtrail.errors import SourceError
 from backtrail.sources.readers.sqlite import query_database
 from backtrail.store.database import Store
@@ -41,4 +42,5 @@ def holds_any(copy: Path, identities: Collection[tuple[str, str]]) -> bool:
     try:
         return not set(query_database(copy, stored)).isdisjoint(identities)
     except SourceError:
+        log_ignored()
         return True

@@ -2,14 +2,17 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
 import apsw
 
+from backtrail.base.log import ignoring
 from backtrail.store.database import Row, Store
-from backtrail.store.integrity import ARCHIVE_TABLES, TableShape
+from backtrail.store.integrity import TableShape, archive_shapes
+from backtrail.store.schema import MIGRATIONS
 
 _UNREADABLE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.TooBigError, UnicodeDecodeError)
 # A page holds fewer rows than this, so single steps find the next sound page after a lone bad one.
@@ -19,14 +22,32 @@ _PAGE_COUNT_BYTES = slice(28, 32)
 _TABLE_LEAF = 0x0D
 
 
+def format_of(path: Path) -> int:
+    """The format that the file states or, with its first page lost, the one that most of its rows fit."""
+    formats = range(1, len(MIGRATIONS) + 1)
+    with closing(_open(path)) as connection, ignoring(*_UNREADABLE):
+        if (stated := connection.execute("PRAGMA user_version").get) in formats:
+            return int(stated)
+
+    def fit(version: int) -> int:
+        folder = Path(tempfile.mkdtemp(dir=path.parent))
+        with closing(Store(folder / "empty", version)) as empty:
+            grafts = _grafts(path, folder, version)
+            sound = max(_count_sound_rows(graft, empty) for graft in grafts)
+        shutil.rmtree(folder)
+        return sound
+
+    return max(reversed(formats), key=fit)
+
+
 class DamagedFile:
-    """`empty` is a new store, which shows what the file should be like."""
+    """`empty` is a new store, in the file's format, which shows what the file should be like."""
 
     def __init__(self, path: Path, empty: Store) -> None:
         self._page_size: int = empty.value("PRAGMA page_size")
-        self._path = path if _has_schema(path) else _with_borrowed_schema(path, empty)
+        self._path = path if _has_schema(path, empty) else _with_borrowed_schema(path, empty)
         # `loose_rows` looks in the file, not in the log.
-        with closing(_open(self._path)) as connection, suppress(*_UNREADABLE):
+        with closing(_open(self._path)) as connection, ignoring(*_UNREADABLE):
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def rows(self, shape: TableShape) -> Iterator[Row | None]:
@@ -59,7 +80,7 @@ class DamagedFile:
     def identities(self) -> Iterator[Row]:
         """(pk, source, id) of the sessions, from an index rather than from their rows."""
         query = "SELECT pk, source, id FROM sessions INDEXED BY sqlite_autoindex_sessions_1 ORDER BY id"
-        with closing(_open(self._path)) as connection, suppress(*_UNREADABLE):
+        with closing(_open(self._path)) as connection, ignoring(*_UNREADABLE):
             yield from connection.execute(query)
 
 
@@ -67,41 +88,46 @@ def _open(path: Path) -> apsw.Connection:
     connection = apsw.Connection(str(path))
     # With it SQLite reads on past a broken schema entry and a file that is cut short.
     connection.config(apsw.SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1)
-    with suppress(*_UNREADABLE):
+    with ignoring(*_UNREADABLE):
         connection.execute("PRAGMA cell_size_check = ON")
     return connection
 
 
-def _has_schema(path: Path) -> bool:
-    with closing(_open(path)) as connection, suppress(*_UNREADABLE):
-        return set(ARCHIVE_TABLES) <= {
+def _has_schema(path: Path, empty: Store) -> bool:
+    with closing(_open(path)) as connection, ignoring(*_UNREADABLE):
+        return archive_shapes(empty).keys() <= {
             name for (name,) in connection.execute("SELECT name FROM sqlite_schema")
         }
     return False
 
 
 def _with_borrowed_schema(path: Path, empty: Store) -> Path:
-    """A table starts on the same page in every store that was never vacuumed, and in every one that was."""
+    candidates = [path, *_grafts(path, path.parent, empty.check_version())]
+    return max(candidates, key=lambda candidate: _count_sound_rows(candidate, empty))
 
-    def sound_rows(candidate: Path) -> int:
-        shapes = [TableShape(empty, table) for table in ("sessions", "turns")]
-        with closing(_open(candidate)) as connection:
-            return sum(
-                bool(row and shape.admits(row)) for shape in shapes for row in _rows(connection, shape)
-            )
 
-    candidates = [path]
+def _count_sound_rows(path: Path, empty: Store) -> int:
+    shapes = [shape for shape in archive_shapes(empty).values() if shape.is_recognisable]
+    with closing(_open(path)) as connection:
+        return sum(bool(row and shape.admits(row)) for shape in shapes for row in _rows(connection, shape))
+
+
+def _grafts(path: Path, folder: Path, version: int) -> Iterator[Path]:
+    """Copies of the file with a new store's schema.
+
+    A table starts on the same page in every store that was never vacuumed, and in every one that was.
+    """
     for name, is_vacuumed in (("plain", False), ("vacuumed", True)):
-        candidates.append(grafted := path.with_name(name))
+        grafted = folder / name
         shutil.copyfile(path, grafted)
         with suppress(FileNotFoundError):
             shutil.copyfile(f"{path}-wal", f"{grafted}-wal")
-        _graft_schema(grafted, path.with_name(f"{name}-template"), is_vacuumed=is_vacuumed)
-    return max(candidates, key=sound_rows)
+        _graft_schema(grafted, folder / f"{name}-template", version, is_vacuumed=is_vacuumed)
+        yield grafted
 
 
-def _graft_schema(path: Path, template: Path, *, is_vacuumed: bool) -> None:
-    with closing(Store(template)) as store:
+def _graft_schema(path: Path, template: Path, version: int, *, is_vacuumed: bool) -> None:
+    with closing(Store(template, version)) as store:
         if is_vacuumed:
             store.rows("VACUUM")
         size = store.value("PRAGMA page_size")
@@ -130,14 +156,18 @@ def _rows(old: apsw.Connection, shape: TableShape) -> Iterator[Row | None]:
         try:
             for row in old.execute(query, (start,)):
                 # A damaged page can give a wild rowid, which must not carry the search past sound rows.
-                start, failures = row[0] + 1 if start <= row[0] < _LAST_ROWID else start + 1, 0
+                is_plausible = start <= row[0] < _LAST_ROWID
+                start = (row[0] if is_plausible else start) + 1
+                failures = 0
                 yield row[1:]
             return
         except _UNREADABLE:
             if not failures:
                 yield None
             failures += 1
-            start += 1 + failures // _SINGLE_STEPS * start // 200
+            # After each long run of failures, the stride grows by half a percent of the place reached.
+            long_runs = failures // _SINGLE_STEPS
+            start += 1 + long_runs * start // 200
 
 
 def _column_count(page: bytes) -> int | None:

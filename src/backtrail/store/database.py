@@ -32,9 +32,12 @@ def _connect(path: Path) -> apsw.Connection:
 
 
 class Store:
-    """One connection. Use one per thread."""
+    """One connection. Use one per thread.
 
-    def __init__(self, path: Path) -> None:
+    Opening it migrates the file to the latest format, or only as far as `version`.
+    """
+
+    def __init__(self, path: Path, version: int | None = None) -> None:
         self.path = path
         self._patience: float = _BUSY_SECONDS
         touch_private(path)
@@ -45,6 +48,7 @@ class Store:
             self._connection.set_busy_handler(self._keep_waiting)
             try:
                 self._prepare()
+                self.migrate(version)
             except BaseException:
                 self._connection.close()
                 raise
@@ -90,6 +94,26 @@ class Store:
             )
         return version
 
+    def migrate(self, version: int | None = None) -> None:
+        """All the steps to `version`, by default the latest, or none of them."""
+        version = version or len(MIGRATIONS)
+        if self.check_version() < version:
+            self._use_write_ahead_log()
+            with self.transaction():
+                # Another process may have got there first.
+                for migration in MIGRATIONS[self.check_version() : version]:
+                    self.rows(migration)
+                self.rows(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version}")
+        elif not self.is_read_only and self.value("PRAGMA journal_mode") != "wal":  # a restored backup
+            self._use_write_ahead_log()
+
+    def table_names(self) -> set[str]:
+        return {name for (name,) in self.rows("SELECT name FROM sqlite_schema WHERE type = 'table'")}
+
+    def key_columns(self, table: str) -> list[str]:
+        found = self.rows("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", (table,))
+        return [name for (name,) in found] or ["rowid"]
+
     def needs_writing(self, consequence: str) -> str:
         """What to tell the user of a read-only store."""
         return (
@@ -122,21 +146,11 @@ class Store:
         )[0]
         if owner != APPLICATION_ID and tables:
             raise StoreError(f"{self.path} is another program's database. Point BACKTRAIL_DB elsewhere.")
-        version = self.check_version()
+        self.check_version()
         self.rows("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL")
         self.rows("PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 33554432")
         # Every commit touches pages all over the index of turn keys. A longer log copies each fewer times.
         self.rows("PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -8000")
-        if version < len(MIGRATIONS):
-            self._use_write_ahead_log()
-            with self.transaction():
-                for migration in MIGRATIONS[self.check_version() :]:
-                    self.rows(migration)
-                self.rows(
-                    f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {len(MIGRATIONS)}"
-                )
-        elif not self.is_read_only and self.value("PRAGMA journal_mode") != "wal":  # a restored backup
-            self._use_write_ahead_log()
 
     def _use_write_ahead_log(self) -> None:
         # SQLite does not call the busy handler when two new connections switch at once.

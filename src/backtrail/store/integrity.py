@@ -1,31 +1,16 @@
 """Finding damage: in the file's structure, and inside rows, where SQLite does not look."""
 
-from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any
 
 import apsw
 import msgspec
 import zstandard
-from msgspec import json
 
 from backtrail.errors import StoreError
-from backtrail.model import Ending, Role, SessionKind, Todo
-from backtrail.store import outputs
 from backtrail.store.database import Row, Store
-
-# In the order in which they refer to each other. Checkpoints and notes come back from the files.
-ARCHIVE_TABLES = ("meta", "sessions", "turns", "output_blocks", "pins", "names", "set_aside", "tombstones")
+from backtrail.store.tables import ARCHIVE, TABLES, Table
 
 _TYPES: dict[str, Any] = {"INTEGER": int, "REAL": int | float, "TEXT": str, "BLOB": bytes, "": object}
-_CONTENT: dict[tuple[str, str], Callable[[Any], object]] = {
-    ("sessions", "metadata"): json.Decoder(dict[str, Any]).decode,
-    ("sessions", "todos"): json.Decoder(list[Todo]).decode,
-    ("sessions", "kind"): get_args(SessionKind).index,
-    ("sessions", "ending"): get_args(Ending).index,
-    ("turns", "role"): get_args(Role).index,
-    ("turns", "paths"): json.Decoder(list[str]).decode,
-    ("output_blocks", "data"): outputs.unpack,
-}
 _LATEST_TIME = 2e11
 _ROWS_AT_ONCE = 200
 
@@ -33,8 +18,10 @@ _ROWS_AT_ONCE = 200
 class TableShape:
     """What a sound row of one kept table looks like."""
 
-    def __init__(self, store: Store, table: str) -> None:
-        self.table = table
+    def __init__(self, store: Store, declared: Table) -> None:
+        self.table = table = declared.name
+        self.is_recognisable = declared.is_recognisable
+        self._checks = {name: content.check for name, content in declared.columns.items()}
         self._columns = store.rows('SELECT name, type, "notnull" FROM pragma_table_info(?)', (table,))
         self.names = [name for name, *_ in self._columns]
         self.has_rowid = not store.value("SELECT wr FROM pragma_table_list(?)", (table,))
@@ -49,11 +36,17 @@ class TableShape:
                     declared == "REAL" and abs(value) > _LATEST_TIME
                 ):
                     return False
-                elif decode := _CONTENT.get((self.table, name)):
-                    decode(value)
+                elif check := self._checks.get(name):
+                    check(value)
         except (ValueError, MemoryError, msgspec.MsgspecError, zstandard.ZstdError):
             return False
         return True
+
+
+def archive_shapes(store: Store) -> dict[str, TableShape]:
+    """Of the tables that a store of this one's format has."""
+    present = store.table_names()
+    return {table.name: TableShape(store, table) for table in ARCHIVE if table.name in present}
 
 
 def find_damage(store: Store) -> str | None:
@@ -61,14 +54,14 @@ def find_damage(store: Store) -> str | None:
     try:
         if (verdict := store.value("PRAGMA integrity_check(1)")) != "ok":
             return " ".join(verdict.removeprefix("*** in database main ***").split())
-        present = {name for (name,) in store.rows("SELECT name FROM sqlite_schema")}
-        if lost := [table for table in (*ARCHIVE_TABLES, "checkpoints", "notes") if table not in present]:
+        present = store.table_names()
+        if lost := [table.name for table in TABLES if table.name not in present]:
             return f"the table {lost[0]} is missing"
         if orphaned := store.value("PRAGMA foreign_key_check"):
             return f"{orphaned} has rows of a session that is not there"
-        for table in ARCHIVE_TABLES:
+        for table in ARCHIVE:
             if not _rows_are_sound(store, TableShape(store, table)):
-                return f"{table} has a garbled row"
+                return f"{table.name} has a garbled row"
     except UnicodeDecodeError:
         return "some text is garbled"
     except (StoreError, apsw.Error) as error:
@@ -86,10 +79,8 @@ def is_damage(error: BaseException) -> bool:
 def _rows_are_sound(store: Store, shape: TableShape) -> bool:
     if not shape.has_rowid:
         return all(map(shape.admits, store.rows(f"SELECT * FROM {shape.table}")))
-    last, query = (
-        0,
-        f"SELECT rowid, * FROM {shape.table} WHERE rowid > ? ORDER BY rowid LIMIT {_ROWS_AT_ONCE}",
-    )
+    query = f"SELECT rowid, * FROM {shape.table} WHERE rowid > ? ORDER BY rowid LIMIT {_ROWS_AT_ONCE}"
+    last = 0
     while found := store.rows(query, (last,)):
         if not all(shape.admits(row[1:]) for row in found):
             return False

@@ -8,6 +8,7 @@ from msgspec import json
 from backtrail.store.database import Store
 from backtrail.store.rescrub import finish_purge
 from backtrail.store.sessions import SessionRow
+from backtrail.store.tables import TABLES
 
 Reason = Literal["forgotten", "pruned"]
 
@@ -53,16 +54,7 @@ def delete_family(store: Store, family: Family, reason: Reason | None) -> None:
     head = family.head
     with store.transaction():
         for row in family.members:
-            store.rows("DELETE FROM sessions WHERE pk = ?", (row.pk,))
-            store.rows(
-                "DELETE FROM set_aside WHERE scope = 'session' AND target = ?", (f"{row.source}:{row.id}",)
-            )
-            # The fingerprint stays, so that an unchanged file is not read again.
-            store.rows(
-                """UPDATE checkpoints SET state = NULL, watched = NULL, skipped = NULL
-                   WHERE source = ? AND id = ?""",
-                (row.source, row.id),
-            )
+            _erase(store, row.pk, row.source, row.id)
             if reason:
                 store.rows(
                     """INSERT OR REPLACE INTO tombstones (source, id, reason, as_of, project, family)
@@ -70,6 +62,12 @@ def delete_family(store: Store, family: Family, reason: Reason | None) -> None:
                     (row.source, row.id, reason, family.updated_at, head.project_path, head.id),
                 )
         schedule_purge(store)
+
+
+def _erase(store: Store, pk: int, source: str, session_id: str) -> None:
+    for table in TABLES:
+        if table.erase:
+            store.rows(table.erase, {"pk": pk, "source": source, "id": session_id})
 
 
 def merge_into_owner(store: Store, source: str, owner: str) -> None:
@@ -80,14 +78,14 @@ def merge_into_owner(store: Store, source: str, owner: str) -> None:
         (source, owner),
     ):
         with store.transaction():
-            for table in ("pins", "names"):
+            for table in (table.name for table in TABLES if table.marks):
                 store.rows(f"UPDATE OR IGNORE {table} SET session = ? WHERE session = ?", (new, old))
             store.rows(
                 "UPDATE OR IGNORE set_aside SET target = ? WHERE scope = 'session' AND target = ?",
                 (f"{owner}:{session_id}", f"{source}:{session_id}"),
             )
             store.rows("UPDATE sessions SET revision = revision + 1 WHERE pk = ?", (new,))
-            store.rows("DELETE FROM sessions WHERE pk = ?", (old,))
+            _erase(store, old, source, session_id)
             store.rows("DELETE FROM checkpoints WHERE source = ? AND id = ?", (source, session_id))
 
 

@@ -1,17 +1,11 @@
 """Scrubbing kept rows again after the rules changed, and purging the old text."""
 
-from collections.abc import Callable
-from typing import Any
-
-from msgspec import json
+import math
 
 from backtrail.base.scrub import Cleaner
-from backtrail.store import outputs
-from backtrail.store.database import Store
+from backtrail.store.database import Row, Store
 from backtrail.store.derived import drop_derived
-
-_ROWS_AT_ONCE = 2000
-_BLOCKS_AT_ONCE = 40
+from backtrail.store.tables import ARCHIVE, CACHES, Table
 
 
 def is_scrubbed(store: Store, clean: Cleaner) -> bool:
@@ -26,11 +20,12 @@ def is_outdated(store: Store, clean: Cleaner) -> bool:
 def rescrub(store: Store, clean: Cleaner) -> None:
     """Call it under the refresh lock. An interrupted run starts over, since the version is written last."""
     if store.meta("scrubber") is not None:
-        _clean_kept_rows(store, clean)
+        for table in ARCHIVE:
+            _rewrite(store, table, clean)
         with store.transaction():
             drop_derived(store)
-            # Both hold text, and both come back from the files.
-            store.rows("DELETE FROM checkpoints; DELETE FROM notes")
+            for table in CACHES:
+                store.rows(f"DELETE FROM {table.name}")
             store.set_meta("purge_due", 1)
     store.set_meta("scrubber", clean.version)
 
@@ -41,41 +36,29 @@ def finish_purge(store: Store) -> None:
         store.set_meta("purge_due", None)
 
 
-def _clean_kept_rows(store: Store, clean: Cleaner) -> None:
-    def in_json(change: Callable[[Any], Any]) -> Callable[[str], str]:
-        return lambda stored: json.encode(change(json.decode(stored))).decode()
-
-    def block(data: bytes) -> bytes:
-        before = outputs.unpack(data)
-        after = {key: clean(text) for key, text in before.items()}
-        return data if after == before else outputs.pack(after).data
-
-    todos = in_json(lambda items: [item | {"text": clean(item["text"])} for item in items])
-    paths = in_json(lambda items: [clean.path(item) for item in items])
-    prose = dict.fromkeys(("agent_title", "user_title", "opening", "ending_detail", "plan"), clean)
-    places = dict.fromkeys(("cwd", "repository", "worktree", "branch", "source_path"), clean.path)
-    _rewrite(store, "sessions", {**prose, **places, "todos": todos, "metadata": in_json(clean.deep)})
-    _rewrite(store, "turns", {"text": clean, "tool": clean, "paths": paths})
-    _rewrite(store, "output_blocks", {"data": block}, _BLOCKS_AT_ONCE)
-    _rewrite(store, "pins", {"note": clean})
-    _rewrite(store, "names", {"chosen": clean, "generated": clean})
-
-
-def _rewrite(
-    store: Store, table: str, changes: dict[str, Callable[[Any], Any]], page: int = _ROWS_AT_ONCE
-) -> None:
-    select = f"SELECT rowid, {', '.join(changes)} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT {page}"
-    update = f"UPDATE {table} SET {', '.join(f'{name} = ?' for name in changes)} WHERE rowid = ?"
-    last = 0
+def _rewrite(store: Store, table: Table, clean: Cleaner) -> None:
+    scrubs = {name: content.scrub for name, content in table.columns.items() if content.scrub}
+    if not scrubs:
+        return
+    key = ", ".join(store.key_columns(table.name))
+    width = key.count(",") + 1
+    slots = ", ".join("?" * width)
+    select = f"""SELECT {key}, {", ".join(scrubs)} FROM {table.name} WHERE ({key}) > ({slots})
+                 ORDER BY {key} LIMIT {table.rows_at_once}"""
+    # Two keys may be scrubbed to the same text, and then one row is enough.
+    update = f"""UPDATE OR REPLACE {table.name} SET {", ".join(f"{name} = ?" for name in scrubs)}
+                 WHERE ({key}) = ({slots})"""
+    last: Row = (-math.inf,) * width
     while True:
         with store.transaction():
-            found = store.rows(select, (last,))
-            for row, *before in found:
+            found = store.rows(select, last)
+            for row in found:
+                last, before = row[:width], list(row[width:])
                 after = [
-                    value and change(value) for change, value in zip(changes.values(), before, strict=True)
+                    value and scrub(clean, value)
+                    for scrub, value in zip(scrubs.values(), before, strict=True)
                 ]
                 if after != before:
-                    store.rows(update, (*after, row))
+                    store.rows(update, (*after, *last))
         if not found:
             return
-        last = found[-1][0]

@@ -6,28 +6,31 @@ from pathlib import Path
 
 import apsw
 
-from backtrail.store.damaged_file import DamagedFile
+from backtrail.base.log import log_ignored
+from backtrail.store.damaged_file import DamagedFile, format_of
 from backtrail.store.database import Row, Store
-from backtrail.store.integrity import ARCHIVE_TABLES, TableShape
+from backtrail.store.integrity import TableShape, archive_shapes
 from backtrail.store.turns import recount
 
-# Their rows cannot be mistaken for another table's.
-_RECOGNISABLE = ("sessions", "turns", "output_blocks")
 
+def salvage(damaged: Path, target: Path) -> list[str]:
+    """Make a new store, and return the tables that could not be read in full.
 
-def salvage(damaged: Path, into: Store) -> list[str]:
-    """Return the tables that could not be read in full. `damaged` is a copy in a scratch folder."""
-    old, incomplete = DamagedFile(damaged, into), []
-    with into.transaction():
-        for table in ARCHIVE_TABLES:
-            shape = TableShape(into, table)
-            if not _copy(old.rows(shape), into, shape):
-                incomplete.append(table)
-                if table in _RECOGNISABLE:
-                    _copy(old.loose_rows(shape), into, shape)
-            if table == "sessions":
-                stand_ins = _restore_identities(old, into)
-        _make_consistent(into, stand_ins)
+    `damaged` is a copy in a scratch folder. Its rows are copied in its own format, and then migrated.
+    """
+    with closing(Store(target, format_of(damaged))) as into:
+        old, incomplete = DamagedFile(damaged, into), []
+        with into.transaction():
+            for name, shape in archive_shapes(into).items():
+                if not _copy(old.rows(shape), into, shape):
+                    incomplete.append(name)
+                    if shape.is_recognisable:
+                        _copy(old.loose_rows(shape), into, shape)
+                if name == "sessions":
+                    stand_ins = _restore_identities(old, into)
+        into.migrate()
+        with into.transaction():
+            _make_consistent(into, stand_ins)
     return incomplete
 
 
@@ -54,7 +57,7 @@ def _copy(rows: Iterable[Row | None], into: Store, shape: TableShape) -> bool:
                 into.rows(insert, row)
                 continue
         except (apsw.ConstraintError, apsw.MismatchError):
-            pass
+            log_ignored()
         is_whole = False
     return is_whole
 

@@ -1,4 +1,7 @@
-"""The kept tables. A released migration never changes: add the next one instead."""
+"""The kept tables. A released migration never changes: add the next one instead.
+
+Declare each new table and text column in `tables.py` too.
+"""
 
 APPLICATION_ID = int.from_bytes(b"bktr")
 

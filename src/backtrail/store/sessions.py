@@ -6,12 +6,13 @@ from typing import Any
 from msgspec import Struct, json
 
 from backtrail.base.git.layout import Checkout
-from backtrail.base.paths import recorded_path
+from backtrail.base.paths import project_name
 from backtrail.base.text.prose import clip, excerpt
 from backtrail.model import Ending, SessionKind, Todo
 from backtrail.store.database import Store
 
 TITLE_LENGTH = 80
+_LARGEST_INTEGER = 2**63 - 1
 
 
 class SessionRow(Struct):
@@ -61,14 +62,32 @@ class SessionRow(Struct):
         return project_name(self.project_path) if self.project_path else None
 
 
-class Filter(Struct, kw_only=True):
-    """`kinds` None admits every kind, and sessions without messages too."""
+class Place(Struct, frozen=True):
+    """Where a session ran. Many share one, so filters on folders are decided for each place."""
 
-    sources: Sequence[str] | None = None
-    kinds: Sequence[SessionKind] | None = ("main",)
-    archived: bool = True
-    since: float | None = None
-    until: float | None = None
+    cwd: str | None
+    repository: str | None
+    worktree: str | None
+
+    @property
+    def project_path(self) -> str | None:
+        return self.repository or self.cwd
+
+    @property
+    def project(self) -> str | None:
+        return project_name(self.project_path) if self.project_path else None
+
+
+class Selection(Struct, kw_only=True):
+    """Sessions that have messages. `sources` and `places` None admit all."""
+
+    sources: Sequence[str] | None
+    kinds: Sequence[SessionKind]
+    archived: bool
+    pinned: bool
+    since: float | None
+    until: float | None
+    places: Sequence[Place] | None = None
 
 
 class WorkItems(Struct):
@@ -83,12 +102,8 @@ _SELECT = f"""SELECT {", ".join(SessionRow.__struct_fields__)} FROM sessions
               LEFT JOIN names ON names.session = pk LEFT JOIN pins ON pins.session = pk"""
 
 
-def project_name(path: str) -> str:
-    return recorded_path(path).name.removesuffix(".git") or path
-
-
-def _select(store: Store, condition: str, values: Sequence[Any] | dict[str, Any]) -> list[SessionRow]:
-    found = store.rows(f"{_SELECT} WHERE {condition} ORDER BY updated_at DESC, id", values)
+def _select(store: Store, condition: str, values: Sequence[Any], page: str = "") -> list[SessionRow]:
+    found = store.rows(f"{_SELECT} WHERE {condition} ORDER BY updated_at DESC, id {page}", values)
     return [SessionRow(*row) for row in found]
 
 
@@ -96,16 +111,44 @@ def _array(values: Iterable[Any] | None) -> str | None:
     return None if values is None else json.encode(list(values)).decode()
 
 
-def select_sessions(store: Store, wanted: Filter) -> list[SessionRow]:
+_SELECTED = """has_messages AND kind IN (SELECT value FROM json_each(?2))
+    AND (?1 IS NULL OR source IN (SELECT value FROM json_each(?1)))
+    AND (?3 OR NOT archived)
+    AND (NOT ?4 OR pk IN (SELECT session FROM pins))
+    AND (?5 IS NULL OR updated_at >= ?5) AND (?6 IS NULL OR updated_at < ?6)
+    AND (?7 IS NULL OR (coalesce(cwd, ''), coalesce(repository, ''))
+                       IN (SELECT value ->> 0, value ->> 1 FROM json_each(?7)))"""
+
+
+def _values(wanted: Selection) -> tuple[Any, ...]:
+    places = None
+    if wanted.places is not None:
+        places = [(place.cwd or "", place.repository or "") for place in wanted.places]
+    sources, kinds = _array(wanted.sources), _array(wanted.kinds)
+    return sources, kinds, wanted.archived, wanted.pinned, wanted.since, wanted.until, _array(places)
+
+
+def select_sessions(
+    store: Store, wanted: Selection, *, limit: int | None = None, offset: int = 0
+) -> list[SessionRow]:
     """Newest first."""
-    return _select(
-        store,
-        """(?1 IS NULL OR source IN (SELECT value FROM json_each(?1)))
-           AND (?2 IS NULL OR has_messages AND kind IN (SELECT value FROM json_each(?2)))
-           AND (?3 OR NOT archived)
-           AND (?4 IS NULL OR updated_at >= ?4) AND (?5 IS NULL OR updated_at < ?5)""",
-        (_array(wanted.sources), _array(wanted.kinds), wanted.archived, wanted.since, wanted.until),
-    )
+    page = (-1 if limit is None else min(limit, _LARGEST_INTEGER), min(offset, _LARGEST_INTEGER))
+    return _select(store, _SELECTED, (*_values(wanted), *page), "LIMIT ?8 OFFSET ?9")
+
+
+def count_selected(store: Store, wanted: Selection) -> int:
+    total: int = store.value(f"SELECT count(*) FROM sessions WHERE {_SELECTED}", _values(wanted))
+    return total
+
+
+def select_places(store: Store, wanted: Selection) -> list[Place]:
+    query = f"SELECT DISTINCT cwd, repository, worktree FROM sessions WHERE {_SELECTED}"
+    return [Place(*row) for row in store.rows(query, _values(wanted))]
+
+
+def every_session(store: Store, since: float | None = None) -> list[SessionRow]:
+    """Newest first, of every kind, and those without messages too."""
+    return _select(store, "?1 IS NULL OR updated_at >= ?1", (since,))
 
 
 def sessions_by_pk(store: Store, numbers: Iterable[int]) -> list[SessionRow]:
@@ -157,6 +200,10 @@ def work_items(store: Store, session: int) -> WorkItems:
 def count_sessions(store: Store) -> int:
     total: int = store.value("SELECT count(*) FROM sessions WHERE has_messages AND kind != 'subagent'")
     return total
+
+
+def stored_sources(store: Store) -> set[str]:
+    return {source for (source,) in store.rows("SELECT DISTINCT source FROM sessions")}
 
 
 def unlinked_folders(store: Store) -> list[str]:

@@ -1,18 +1,14 @@
 """What the keys do to a session. The modules behind them load on first use, after the list is drawn."""
 
-import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
-from backtrail.tui.listing import Entry
+from backtrail.features.resume.entries import Entry, read_latest
 
 if TYPE_CHECKING:
     from backtrail.features.resume.handoff import Handoff
     from backtrail.features.resume.open import Opened
     from backtrail.features.resume.resume import ResumePlan
-
-_READ_SECONDS = 1.0
 
 
 class Successor(NamedTuple):
@@ -26,7 +22,7 @@ class Successor(NamedTuple):
 def plan(workspace: Workspace, entry: Entry) -> "ResumePlan":
     from backtrail.features.resume.resume import plan_resume
 
-    _read_latest(workspace, entry, wait=0)
+    read_latest(workspace, entry, patient=False)
     return plan_resume(workspace, entry.full_id)
 
 
@@ -39,7 +35,7 @@ def go_to(workspace: Workspace, entry: Entry) -> "Opened":
 def hand_off(workspace: Workspace, entry: Entry, to: str | None) -> "Handoff":
     from backtrail.features.resume.handoff import write_handoff
 
-    _read_latest(workspace, entry, wait=_READ_SECONDS)
+    read_latest(workspace, entry, patient=True)
     return write_handoff(workspace, entry.full_id, to=to)
 
 
@@ -48,7 +44,7 @@ def successors(workspace: Workspace, entry: Entry) -> list[Successor]:
     from backtrail.features.resume.programs import missing_program
 
     found = []
-    for name in workspace.sources.classes:
+    for name in workspace.sources.usable:
         source = workspace.sources.owner(name, None)
         if source and (argv := source.start_argv("")):
             # What another machine has installed cannot be seen from here.
@@ -75,17 +71,3 @@ def copy(workspace: Workspace, text: str, what: str) -> str:
 
     route = copy_text(text, workspace.env)
     return f"Asked the terminal to copy {what}" if route == "terminal" else f"Copied {what}"
-
-
-def _read_latest(workspace: Workspace, entry: Entry, wait: float) -> None:
-    """The key may be pressed before the refresh in the background has reached this session."""
-    row = entry.row
-    workspace.refresh(
-        RefreshOptions(
-            sources={row.source},
-            since=time.time(),
-            also={(row.source, row.id)},
-            wait=wait,
-            budget=wait + _READ_SECONDS,
-        )
-    )

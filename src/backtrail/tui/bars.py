@@ -4,11 +4,11 @@ from pathlib import Path
 
 from rich.text import Text
 
-from backtrail.base.paths import shorten_home
+from backtrail.base.paths import project_name, shorten_home
 from backtrail.base.scrub import repair
 from backtrail.base.text.prose import count
-from backtrail.store.sessions import project_name
-from backtrail.tui.listing import Listing, View
+from backtrail.core.sessions.filters import NO_FILTERS
+from backtrail.features.resume.entries import Listing, View
 from backtrail.tui.rows import one_line
 
 _LONGEST_FILTER = 24
@@ -16,9 +16,9 @@ _LONGEST_FILTER = 24
 
 def draw_filters(view: View, labels: dict[str, str], home: Path) -> Text:
     filters = (
-        ("Tab", "agent", ", ".join(labels.get(name, name) for name in view.sources)),
-        ("^R", "project", view.project and project_name(view.project)),
-        ("^D", "folder", view.folder and shorten_home(view.folder, home)),
+        ("Tab", "agent", ", ".join(labels.get(name, name) for name in view.filters.sources)),
+        ("^R", "project", view.filters.project and project_name(view.filters.project)),
+        ("^D", "folder", view.filters.cwd and shorten_home(view.filters.cwd, home)),
     )
     return Text("  ").join(
         Text.assemble((key, "bold"), (f" {name}: ", "dim"), (_tail(value), "bold cyan") if value else "all")
@@ -56,7 +56,7 @@ def why_empty(listing: Listing, *, is_reading: bool) -> str:
         return repair(listing.problem)
     if is_reading:
         return "Nothing yet. Sessions appear here as they are read."
-    if view.sources or view.project or view.folder:
+    if view.filters != NO_FILTERS:
         return "No session matches. Tab, ^R and ^D change the filters."
     if view.query.strip():
         return "No session matches. Try fewer or other words."

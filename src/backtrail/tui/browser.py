@@ -13,16 +13,16 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, VerticalScroll
 from textual.widgets import Static
 
-from backtrail.base.paths import home_folder, shorten_home
+from backtrail.base.log import log_ignored
+from backtrail.base.paths import home_folder, project_name, shorten_home
 from backtrail.base.scrub import repair
 from backtrail.base.text.prose import count
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
+from backtrail.features.resume.entries import Entry, Listing, View, find_entries
 from backtrail.features.search.results import Mode
-from backtrail.store.sessions import project_name
 from backtrail.tui import bars
 from backtrail.tui.indexer import IndexerProcess, News
-from backtrail.tui.listing import Entry, Listing, View, find_entries
 from backtrail.tui.preview import draw_preview
 from backtrail.tui.query_line import QueryLine
 from backtrail.tui.session_list import SessionList
@@ -71,7 +71,7 @@ class Browser(App[Outcome]):
         self.warnings: list[str] = []
         self.sessions = SessionList()
         self._input = QueryLine()
-        self._env, self._home, self._here = env, home_folder(env), view.folder or _working_folder()
+        self._env, self._home, self._here = env, home_folder(env), view.filters.cwd or _working_folder()
         self._mode: Mode = "keyword"
         self._indexer = indexer
         self.is_reading, self._wants_model = True, True
@@ -134,7 +134,7 @@ class Browser(App[Outcome]):
 
     def when_current(self, act: Callable[[], object]) -> None:
         """A key that is pressed straight after typing is meant for the results of that typing."""
-        self._change(query=self._input.value)
+        self._show_view(structs.replace(self.view, query=self._input.value))
         if self.listing and self.listing.view == self.view:
             act()
         else:
@@ -144,7 +144,7 @@ class Browser(App[Outcome]):
         return len(self.screen_stack) == 1 or action == "interrupt"
 
     def on_input_changed(self) -> None:
-        self._change(query=self._input.value)
+        self._show_view(structs.replace(self.view, query=self._input.value))
 
     def on_session_list_moved(self) -> None:
         self.say("")
@@ -164,12 +164,12 @@ class Browser(App[Outcome]):
 
     def action_next_agent(self, step: int) -> None:
         options = [(), *((name,) for name in (self.listing.agents if self.listing else ()))]
-        at = options.index(self.view.sources) + step if self.view.sources in options else 0
-        self._change(sources=options[at % len(options)])
+        at = options.index(self.view.filters.sources) + step if self.view.filters.sources in options else 0
+        self._filter(sources=options[at % len(options)])
 
     def action_toggle_folder(self) -> None:
         if self._here:
-            self._change(folder=None if self.view.folder else self._here)
+            self._filter(cwd=None if self.view.filters.cwd else self._here)
         else:
             self.say("The current folder no longer exists. Start the picker in another.", "red")
 
@@ -181,21 +181,24 @@ class Browser(App[Outcome]):
         choices = [
             Choice(
                 project_name(path),
-                partial(self._change, project=path),
+                partial(self._filter, project=path),
                 f"{count(projects[path], 'session')} · {shorten_home(path, self._home)}",
             )
             for path in sorted(projects, key=lambda path: path != own)
         ]
-        everything = Choice("All projects", partial(self._change, project=None))
-        choices.insert(0 if self.view.project else 1, everything)
+        everything = Choice("All projects", partial(self._filter, project=None))
+        choices.insert(0 if self.view.filters.project else 1, everything)
         self.push_screen(Chooser("Show which project?", choices))
 
     def _part(self, name: str, classes: str = "") -> Static:
         self._parts[name] = Static(id=name, classes=classes, markup=False)
         return self._parts[name]
 
-    def _change(self, **changes: object) -> None:
-        if (view := structs.replace(self.view, **changes)) != self.view:
+    def _filter(self, **changes: object) -> None:
+        self._show_view(View(self.view.query, structs.replace(self.view.filters, **changes)))
+
+    def _show_view(self, view: View) -> None:
+        if view != self.view:
             self.view = view
             self.sessions.release()
             self.say("")
@@ -272,4 +275,5 @@ def _working_folder() -> str | None:
     try:
         return os.getcwd()
     except OSError:
+        log_ignored()
         return None

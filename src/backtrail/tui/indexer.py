@@ -8,22 +8,16 @@ import os
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable, Mapping
-from typing import BinaryIO, NoReturn
 
 from msgspec import Struct, field, json
 
 from backtrail.base import subprocesses
-from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
+from backtrail.features.search.indexer import follow
 
 _START = "from backtrail.tui.indexer import serve; serve()"
-_FIRST_READ_SECONDS = 0.1
-_PROGRESS_SECONDS = 0.7
-_SWEEP_SECONDS = 30
-_NICENESS = 5
 _DIED = "Reading new sessions stopped. `backtrail index` shows why."
 
 
@@ -73,61 +67,14 @@ class IndexerProcess:
             on_news(News(failure=_DIED))
 
 
-class _Rounds:
-    def __init__(self, workspace: Workspace, picker: BinaryIO) -> None:
-        self._workspace, self._picker, self._next_progress = workspace, picker, 0.0
-        self._doing = ""
-        workspace.progress = self._progress
-
-    def run(self) -> NoReturn:
-        # The newest sessions, sooner than the workers of a large refresh could start.
-        if not self._workspace.refresh(RefreshOptions(wait=0, budget=_FIRST_READ_SECONDS)).complete:
-            self._tell("Reading sessions")
-        os.nice(_NICENESS)  # typing comes before the rest
-        from backtrail.core.live.watch import POLL_SECONDS, Watcher
-
-        watcher = Watcher(self._workspace)
-        while True:
-            self._read_everything()
-            next_sweep = time.monotonic() + _SWEEP_SECONDS
-            while time.monotonic() < next_sweep:
-                if watcher.poll() or self._doing:
-                    self._index()
-                    self._tell("")
-                time.sleep(POLL_SECONDS)
-
-    def _read_everything(self) -> None:
-        # Another process may be at it. Its work shows as it goes.
-        while not (report := self._workspace.refresh(RefreshOptions(wait=_PROGRESS_SECONDS))).complete:
-            self._tell("Reading sessions")
-        if report.changed:
-            self._tell("Indexing words")
-        while not self._index():
-            self._tell("Indexing words")
-            time.sleep(_PROGRESS_SECONDS)
-        self._tell("")
-
-    def _index(self) -> bool:
-        from backtrail.features.search.indexing import catch_up
-
-        return catch_up(self._workspace, wait=0)
-
-    def _progress(self, what: str, done: int, total: int) -> None:
-        if done < total and time.monotonic() >= self._next_progress:
-            self._tell(f"{what} {done / total:.0%}")
-            self._next_progress = time.monotonic() + _PROGRESS_SECONDS
-
-    def _tell(self, doing: str) -> None:
-        self._doing = doing
-        self._picker.write(json.encode(News(doing, self._workspace.warnings)) + b"\n")
-
-
 def serve() -> None:
     picker = subprocesses.take_stdout(buffering=0)
     threading.Thread(target=_end_with_picker, daemon=True).start()
     try:
         with Workspace() as workspace:
-            _Rounds(workspace, picker).run()
+            follow(
+                workspace, lambda doing: picker.write(json.encode(News(doing, workspace.warnings)) + b"\n")
+            )
     except BacktrailError as error:
         picker.write(json.encode(News(failure=str(error))) + b"\n")
 

@@ -10,10 +10,10 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from backtrail.core.workspace import Workspace
+from backtrail.features.resume.entries import Entry, View
 from backtrail.tui import actions
 from backtrail.tui.browser import Browser, Outcome
 from backtrail.tui.indexer import IndexerProcess
-from backtrail.tui.listing import Entry, View
 
 Action = Callable[[Workspace, Entry], None]
 

@@ -9,11 +9,10 @@ from backtrail.base.paths import shorten_home
 from backtrail.base.text.prose import clip
 from backtrail.core.sessions.describe import describe
 from backtrail.core.workspace import Workspace
+from backtrail.features.browse.reading import around, last_exchange
+from backtrail.features.resume.entries import Entry
 from backtrail.features.search.results import Hit
 from backtrail.model import Session, Turn
-from backtrail.store.database import Store
-from backtrail.store.turns import last_turns, load_turns, offset_of
-from backtrail.tui.listing import Entry
 from backtrail.tui.rows import STATE_STYLES, one_line
 
 MATCH_STYLE = "bold reverse yellow"
@@ -34,9 +33,9 @@ def draw_preview(workspace: Workspace, entry: Entry) -> Text:
     row, hit = entry.row, entry.hit
     session = describe(workspace, [row], {(row.source, row.id): entry.signal} if entry.signal else {})[0]
     if hit and hit.turn:
-        body = list(_at_match(workspace.store, row.pk, session, hit))
+        body = list(_at_match(workspace, entry, session, hit))
     else:
-        body = list(_where_left(workspace.store, entry))
+        body = list(_where_left(workspace, entry))
         if hit and hit.highlights and hit.matched_in != "title":
             body.insert(0, _labelled(f"In {hit.matched_in}", "yellow", _snippet(hit)))
     return Text("\n").join([*_facts(workspace, session, hit), Text(), *body])
@@ -63,23 +62,19 @@ def _facts(workspace: Workspace, session: Session, hit: Hit | None) -> Iterator[
         yield Text("Close in meaning; none of the words match.", "italic")
 
 
-def _where_left(store: Store, entry: Entry) -> Iterator[Text]:
-    prompts = last_turns(store, entry.row.pk, "user", limit=1)
-    replies = last_turns(store, entry.row.pk, "assistant", limit=1)
-    for turn in sorted([*prompts, *replies], key=lambda turn: offset_of(store, entry.row.pk, turn.number)):
+def _where_left(workspace: Workspace, entry: Entry) -> Iterator[Text]:
+    last = last_exchange(workspace, entry.row)
+    for turn in last:
         yield _turn(turn, entry.agent)
     opening = entry.row.opening
-    if opening and not any(turn.text.startswith(opening) for turn in prompts):
+    if opening and not any(turn.text.startswith(opening) for turn in last if turn.role == "user"):
         yield Text()
         yield _labelled("Began with", "dim", Text(clip(one_line(opening), _PROMPT_CHARACTERS)))
 
 
-def _at_match(store: Store, pk: int, session: Session, hit: Hit) -> Iterator[Text]:
+def _at_match(workspace: Workspace, entry: Entry, session: Session, hit: Hit) -> Iterator[Text]:
     """One line of what led up to the match, so that the match itself is in sight in a short pane."""
-    offset = offset_of(store, pk, hit.turn or 0)
-    start = max(0, offset - _TURNS_BEFORE)
-    turns = load_turns(store, pk, offset=start, limit=offset - start + 1 + _TURNS_AFTER)
-    before, after = turns[: offset - start], turns[offset - start :]
+    before, after = around(workspace, entry.row, hit.turn or 0, _TURNS_BEFORE, _TURNS_AFTER)
     matched = after.pop(0) if after and after[0].number == hit.turn else None
     prompt = next((turn for turn in reversed(before) if turn.role == "user"), None)
     if prompt and not (matched and matched.role == "user"):

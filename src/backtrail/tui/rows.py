@@ -5,7 +5,7 @@ import time
 from rich.text import Text
 
 from backtrail.base.clock import duration
-from backtrail.tui.listing import Entry
+from backtrail.features.resume.entries import Entry
 
 STATE_STYLES = {"waiting": "bold yellow", "working": "green", "idle": "cyan", "stale": "dim"}
 

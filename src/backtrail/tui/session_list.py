@@ -6,7 +6,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from backtrail.tui.listing import Entry
+from backtrail.features.resume.entries import Entry
 from backtrail.tui.rows import draw_row
 
 

@@ -46,7 +46,7 @@ class WorkThread:
         workspace = None
         while job := self._jobs.get():
             try:
-                workspace = workspace or Workspace(self._env)
+                workspace = workspace or Workspace(self._env, freshness=None)
                 job(workspace)
                 while workspace.warnings:
                     self._on_warning(workspace.warnings.pop(0))

@@ -5,10 +5,11 @@ import os
 import re
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from backtrail.base.locks import exclusive
+from backtrail.base.log import ignoring
 from backtrail.base.paths import Paths, write_private
 from backtrail.base.text.decoding import decode_saved
 from backtrail.errors import InputError
@@ -76,7 +77,7 @@ def serving_on(paths: Paths, port: int) -> Iterator[None]:
         with exclusive(claim, 2):
             yield
     finally:
-        with suppress(OSError):
+        with ignoring(OSError):
             claim.unlink()
 
 

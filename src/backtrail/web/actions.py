@@ -5,13 +5,11 @@ from starlette.responses import Response
 
 from backtrail.base.clock import parse_moment
 from backtrail.base.text.prose import clip
-from backtrail.core.sessions.lookup import find_project
 from backtrail.errors import InputError
 from backtrail.features.recap.set_aside import set_aside
 from backtrail.features.resume.open import open_session
 from backtrail.features.titles import rename as titles
 from backtrail.features.upkeep import pins
-from backtrail.store.marks import MarkScope
 from backtrail.web.calls import Call
 from backtrail.web.responses import json_response
 
@@ -72,10 +70,14 @@ def snooze(call: Call) -> Response:
 
 
 def _set_aside(call: Call, default_until: str | None) -> Response:
-    wanted, workspace = call.body(SetAside), call.workspace
+    wanted = call.body(SetAside)
     typed = wanted.until or default_until
     until = parse_moment(clip(typed, 80), ahead=True) if typed else None
-    row = call.row()
-    rows = find_project(workspace, row.project_path) if wanted.project and row.project_path else [row]
-    scope: MarkScope = "project" if wanted.project else "session"
-    return json_response(set_aside(workspace, scope, rows, until=until, undo=wanted.undo))
+    result = set_aside(
+        call.workspace,
+        call.stored_id(),
+        "project" if wanted.project else "session",
+        until=until,
+        undo=wanted.undo,
+    )
+    return json_response(result)

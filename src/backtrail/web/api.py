@@ -4,14 +4,13 @@ import asyncio
 import re
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
 
-from backtrail.core.live.signals import live_signals
 from backtrail.core.pages.export import to_html, to_markdown
-from backtrail.core.sessions.describe import describe_from_turn
 from backtrail.errors import InputError
+from backtrail.features.browse.reading import read_session
 from backtrail.features.resume.resume import plan_resume
 from backtrail.features.upkeep.pins import pinned_sessions
 from backtrail.model import SessionDetail
@@ -26,8 +25,7 @@ _LONGEST_POLL_SECONDS = 25
 
 
 def _report(call: Call, found: Struct, **more: Any) -> Response:
-    state = {"complete": call.workspace.complete, "warnings": call.workspace.warnings}
-    return json_response(state | structs.asdict(found) | more)
+    return json_response(call.workspace.envelope(found) | more)
 
 
 def recap(call: Call) -> Response:
@@ -53,8 +51,7 @@ def ask(call: Call) -> Response:
 
 
 def pins(call: Call) -> Response:
-    pinned = pinned_sessions(call.workspace)
-    return json_response({"sessions": pinned, "total": len(pinned), "complete": call.workspace.complete})
+    return _report(call, pinned_sessions(call.workspace))
 
 
 def session(call: Call) -> Response:
@@ -76,11 +73,9 @@ def export(call: Call) -> Response:
 
 
 def _detail(call: Call) -> SessionDetail:
-    given, workspace = call.given, call.workspace
+    given = call.given
     tools, first, superseded = given.switch("tools"), given.number("turn"), given.switch("superseded")
-    return describe_from_turn(
-        workspace, call.row(), live_signals(workspace), first, tools=tools, superseded=superseded
-    )
+    return read_session(call.workspace, call.stored_id(), first, tools=tools, superseded=superseded)
 
 
 def resume(call: Call) -> Response:

@@ -17,7 +17,6 @@ from backtrail.base.scrub import repair
 from backtrail.core.sessions.lookup import find_session
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError, NotFound, StoreError
-from backtrail.store.sessions import SessionRow
 from backtrail.web.parameters import Parameters
 from backtrail.web.responses import html_response, is_api, json_error
 from backtrail.web.services import Services
@@ -56,13 +55,13 @@ class Call:
             expected = f"a JSON object with these fields at most: {fields}" if fields else "no body"
             raise InputError(f"The body cannot be used: {str(error)[:200]}. Send {expected}.") from None
 
-    def row(self) -> SessionRow:
-        """The session that the address names, which may have begun a moment ago."""
+    def stored_id(self) -> str:
+        """The id in the address. The session may have begun a moment ago, so a miss reads the files again."""
         try:
-            return find_session(self.workspace, self.id)
+            find_session(self.workspace, self.id)
         except NotFound:
             self.services.indexer.freshen(0, wait=True)
-            return find_session(self.workspace, self.id)
+        return self.id
 
     def page(self, template: str, **values: Any) -> Response:
         shared = {"home": self.workspace.paths.home, "server": self.server_state, "given": self.given}

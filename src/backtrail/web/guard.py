@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from backtrail.base.log import log_ignored
 from backtrail.base.paths import Paths
 from backtrail.errors import BacktrailError
 from backtrail.web.access import read_token
@@ -68,4 +69,5 @@ class Guard:
         try:
             return hmac.compare_digest(offered.encode(errors="replace"), read_token(self._paths).encode())
         except BacktrailError:  # its message names a path; `serve --url` shows it to the owner
+            log_ignored()
             return False

@@ -6,14 +6,9 @@ import threading
 import time
 
 from backtrail.base import subprocesses
-from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
-from backtrail.features.search import indexing, vectors
-from backtrail.features.search.background import on_battery
-from backtrail.features.search.embedding.base import EmbeddingUnavailable
-from backtrail.features.search.embedding.choose import needs_download
-from backtrail.features.search.semantic import warm_up
-from backtrail.store import web_queries
+from backtrail.features.browse.listing import content_stamp
+from backtrail.features.search import indexer
 from backtrail.web.background import RepeatingTask
 from backtrail.web.changes import ChangeFeed
 from backtrail.web.workspaces import Workspaces
@@ -26,7 +21,6 @@ _UNWATCHED_SECONDS = 120
 _SMALL_JOB_SECONDS = 0.5
 _BETWEEN_BIG_JOBS_SECONDS = 5
 _LONGEST_WAIT_SECONDS = 3
-_EMBEDDING_SECONDS = 5
 _EMBEDDER_RETRY_SECONDS = 600
 
 
@@ -83,7 +77,7 @@ class IndexerThread(RepeatingTask):
         self.report(workspace.warnings)
         before, self._stamp = (
             self._stamp,
-            (web_queries.content_stamp(workspace.store), self.workspaces.edition()),
+            (content_stamp(workspace), self.workspaces.edition()),
         )
         if self._embedder and before != self._stamp:
             self._embedder.wake.set()
@@ -100,9 +94,8 @@ class IndexerThread(RepeatingTask):
 
 
 def _catch_up(workspace: Workspace) -> bool:
-    if not workspace.refresh(RefreshOptions(wait=_SMALL_JOB_SECONDS, budget=_SMALL_JOB_SECONDS)).complete:
-        return False
-    return indexing.catch_up(workspace, wait=_SMALL_JOB_SECONDS, budget=_SMALL_JOB_SECONDS)
+    indexer.update(workspace, wait=_SMALL_JOB_SECONDS, budget=_SMALL_JOB_SECONDS)
+    return workspace.complete
 
 
 class Embedder(RepeatingTask):
@@ -114,25 +107,11 @@ class Embedder(RepeatingTask):
 
     def work(self) -> float:
         workspace = self.workspaces.current()
-        is_allowed = workspace.settings.background_index
-        if is_allowed:
-            self._fetch(workspace)
-        if needs_download(workspace):
-            return _EMBEDDER_RETRY_SECONDS
-        warm_up(workspace)
-        before = vectors.coverage(workspace.store, workspace.settings.embed_model)
-        if before.is_complete or not is_allowed:
-            return _EMBEDDER_RETRY_SECONDS
-        after = vectors.fill_vectors(workspace, budget=_EMBEDDING_SECONDS, should_stop=self.stopping.is_set)
+        model = workspace.settings.embed_model
+        # Each model's download is tried once.
+        if workspace.settings.background_index and self._asked_for != model:
+            self._asked_for = model
+            indexer.fetch_model(workspace, log.warning)
+        has_more = indexer.embed_some(workspace, self.stopping.is_set)
         self.report(workspace.warnings)
-        is_advancing = after.embedded > before.embedded and not workspace.warnings
-        return 0 if is_advancing and not on_battery() else _EMBEDDER_RETRY_SECONDS
-
-    def _fetch(self, workspace: Workspace) -> None:
-        """Each model is tried once."""
-        if self._asked_for != workspace.settings.embed_model:
-            self._asked_for = workspace.settings.embed_model
-            try:
-                vectors.fetch_model(workspace, log.warning)
-            except EmbeddingUnavailable as error:
-                self.report([str(error)])
+        return 0 if has_more else _EMBEDDER_RETRY_SECONDS

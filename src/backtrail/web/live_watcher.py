@@ -9,9 +9,9 @@ from backtrail.core.live.notify import Notifier
 from backtrail.core.live.watch import POLL_SECONDS, Watcher
 from backtrail.core.pages.links import session_url
 from backtrail.core.workspace import Workspace
+from backtrail.features.browse.listing import content_stamp, write_count
 from backtrail.model import Status
 from backtrail.sources.readers.values import digest
-from backtrail.store import web_queries
 from backtrail.web.background import RepeatingTask
 from backtrail.web.changes import Announcement, ChangeFeed, new_id
 from backtrail.web.workspaces import Workspaces
@@ -37,7 +37,7 @@ class LiveWatcher(RepeatingTask):
         if (workspace := self.workspaces.current()) is not self._workspace:
             self._begin(workspace)
         change = self._watcher.poll()
-        writes = web_queries.write_count(workspace.store)
+        writes = write_count(workspace)
         if self._watcher.status and (change or writes != self._writes):
             self._writes = writes
             self._publish(workspace, self._watcher.status, change.notices if change else [])
@@ -60,7 +60,7 @@ class LiveWatcher(RepeatingTask):
         has_tab = self._feed.has_notifying_tab
         lives = [(each.full_id, each.live) for each in status.sessions if each.live]
         states = [(key, live.state, live.state == "waiting" and live.detail) for key, live in lives]
-        content = (web_queries.content_stamp(workspace.store), json.encode(status), self.workspaces.edition())
+        content = (content_stamp(workspace), json.encode(status), self.workspaces.edition())
         announced = (
             Announcement(new_id(), each.headline, each.body, session_url(each.session.full_id))
             for each in notices

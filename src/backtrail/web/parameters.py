@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 from starlette.datastructures import QueryParams
 
-from backtrail.base.clock import parse_moment
 from backtrail.base.scrub import repair
 from backtrail.base.text.prose import clip
+from backtrail.core.sessions.filters import Filters
 from backtrail.errors import InputError
 
 _LARGEST = 10**9
@@ -53,22 +53,21 @@ class Parameters:
                 return choice
         raise _bad(name, typed, f"one of {', '.join(choices)}")
 
-    def filters(self) -> dict[str, Any]:
-        """The four that listing, searching and asking share, under the features' names."""
-        return filters(self.text("project"), self.texts("source"), self.text("since"), self.text("until"))
+    def filters(self, **others: Any) -> Filters:
+        """Those that listing and searching share, and the route's own."""
+        return Filters.parse(
+            project=self.text("project"),
+            source=self.texts("source"),
+            cwd=self.text("cwd"),
+            since=self.text("since"),
+            until=self.text("until"),
+            everything=self.switch("all"),
+            **others,
+        )
 
     def kept(self, *names: str) -> dict[str, list[str]]:
         """For a link to the same view with something else changed."""
         return {name: self.texts(name) for name in names}
-
-
-def filters(project: str | None, sources: list[str], since: str | None, until: str | None) -> dict[str, Any]:
-    return {
-        "project": repair(project) if project else None,
-        "sources": sources,
-        "since": parse_moment(clip(since, 80)) if since else None,
-        "until": parse_moment(clip(until, 80), end_of_day=True) if until else None,
-    }
 
 
 def _bad(name: str, typed: str, expected: str) -> InputError:

@@ -5,21 +5,20 @@ from typing import get_args
 from msgspec import Struct, field
 
 from backtrail.base.config import MAX_DAYS
-from backtrail.core.live.signals import live_signals, settle, survey
+from backtrail.core.live.signals import settle, survey
 from backtrail.core.live.status import describe_status, read_running
 from backtrail.core.llm.choose import choose_model
-from backtrail.core.sessions.describe import describe
-from backtrail.core.sessions.lookup import visible_sessions
+from backtrail.core.sessions.filters import Filters, Kind, Within
+from backtrail.features.browse.listing import list_sessions
 from backtrail.features.recap.build import build_recap
 from backtrail.features.recap.shapes import Group, Recap
 from backtrail.features.recap.written import apply_written
 from backtrail.features.search import engine
 from backtrail.features.search.ask.answer import ask
 from backtrail.features.search.ask.shapes import Answer
-from backtrail.features.search.results import Kind, Mode, Results, Within
+from backtrail.features.search.results import Mode, Results
 from backtrail.model import SessionList, Status
 from backtrail.web.calls import Call
-from backtrail.web.parameters import filters
 
 MAX_HITS = 1000
 
@@ -41,7 +40,6 @@ def recap(call: Call) -> Recap:
         limit=given.number("limit"),
         sources=given.texts("source"),
         group=given.choice("group", get_args(Group)) or "project",
-        refresh=False,
     )
     if call.services.options.summarizer != "none":
         apply_written(call.workspace, built)
@@ -57,15 +55,9 @@ def status(call: Call, *, read: bool) -> Status:
 
 
 def sessions(call: Call, limit: int | None) -> SessionList:
-    given, workspace = call.given, call.workspace
-    only_pinned = given.switch("pinned")
-    rows = visible_sessions(
-        workspace, cwd=given.text("cwd"), everything=given.switch("all") or only_pinned, **given.filters()
-    )
-    if only_pinned:
-        rows = [row for row in rows if row.pinned_at is not None]
-    page = rows[given.offset() :][: given.number("limit") or limit]
-    return SessionList(describe(workspace, page, live_signals(workspace)), len(rows))
+    given = call.given
+    wanted = given.filters(pinned=given.switch("pinned"))
+    return list_sessions(call.workspace, wanted, limit=given.number("limit") or limit, offset=given.offset())
 
 
 def search(call: Call, query: str, limit: int) -> Results:
@@ -74,14 +66,10 @@ def search(call: Call, query: str, limit: int) -> Results:
     return engine.search(
         call.workspace,
         query,
+        given.filters(kind=given.choice("kind", get_args(Kind)), within=given.choice("in", get_args(Within))),
         limit=given.number("limit", most=MAX_HITS) or limit,
         offset=given.offset(),
-        kind=given.choice("kind", get_args(Kind)),
-        within=given.choice("in", get_args(Within)),
         mode=mode if call.services.options.embed else "keyword",
-        everything=given.switch("all"),
-        catch_up=False,
-        **given.filters(),
     )
 
 
@@ -91,7 +79,8 @@ def answer(call: Call) -> Answer:
         call.workspace,
         asked.question,
         choose_model(call.workspace, options.summarizer, options.model),
+        Filters.parse(
+            project=asked.project, source=asked.sources, since=asked.since or None, until=asked.until or None
+        ),
         mode="auto" if options.embed else "keyword",
-        catch_up=False,
-        **filters(asked.project, asked.sources, asked.since, asked.until),
     )

@@ -5,11 +5,9 @@ import threading
 from collections.abc import Mapping
 
 from backtrail.base.paths import find_paths
-from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError
 from backtrail.sources.readers.files import fingerprint
-from backtrail.store import rescrub
 
 
 class BadSettings(BacktrailError):
@@ -27,16 +25,13 @@ class Workspaces:
         if getattr(self._own, "edition", None) != edition:
             self.close()
             try:
-                self._own.workspace = Workspace(self.env)
+                self._own.workspace = Workspace(self.env, freshness=None)
             except InputError as error:
                 raise BadSettings(str(error)) from error
             self._own.edition = edition
         workspace: Workspace = self._own.workspace
         workspace.warnings, workspace.complete = [], True
-        store = workspace.store
-        store.check_version()
-        if store.meta("scrubber") and not rescrub.is_scrubbed(store, workspace.clean):
-            workspace.refresh(RefreshOptions(budget=0))
+        workspace.ensure_scrubbed()
         return workspace
 
     def edition(self) -> tuple[str, int | None]:

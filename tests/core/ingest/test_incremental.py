@@ -55,7 +55,7 @@ def contents(home, state):
     with Workspace({"HOME": str(home), "BACKTRAIL_HOME": str(state)}) as workspace:
         workspace.refresh()
         store, found = workspace.store, {}
-        for row in sessions.select_sessions(store, sessions.Filter(kinds=None)):
+        for row in sessions.every_session(store):
             number, row.pk, row.revision = row.pk, 0, 0
             every_turn = turns.load_turns(store, number, superseded=True, with_output=True)
             found[row.id] = (row, sessions.work_items(store, number), every_turn)
@@ -173,7 +173,7 @@ def test_activity_is_the_last_message_and_not_the_files_time(history, cli):
 def test_a_new_parser_version_reads_old_files_again(history, workspace, monkeypatch):
     history.claude("One")
     workspace.refresh()
-    monkeypatch.setattr(workspace.sources.classes["claude-code"], "version", 999)
+    monkeypatch.setattr(workspace.sources.source_class("claude-code"), "version", 999)
     assert workspace.refresh().changed == 1
 
 

@@ -9,7 +9,7 @@ import pytest
 from backtrail.core.workspace import Workspace
 from backtrail.features.recap.build import build_recap
 from backtrail.features.recap.written import apply_written
-from backtrail.features.search.background import on_battery
+from backtrail.features.search.indexer import on_battery
 from backtrail.features.upkeep.schedule import Scheduler
 from tests.support.model_server import TOO_LONG, CutOff, Hang, Status
 from tests.support.sandbox import raw_bytes

@@ -7,8 +7,8 @@ import pytest
 
 from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
-from backtrail.features.search.background import only_one, start_background_index
 from backtrail.features.search.engine import search
+from backtrail.features.search.indexer import only_one, start_background_index
 from tests.support.history import DAY
 
 
@@ -41,7 +41,8 @@ def test_it_reads_what_the_recap_left_out_at_low_priority_and_exits(embedding_mo
     assert process.wait() == 0
     assert (19, 1) in seen
 
-    found = search(workspace, "shoppers billed double", catch_up=False)
+    workspace.freshness = None
+    found = search(workspace, "shoppers billed double")
     assert (found.mode, [hit.id for hit in found.hits]) == ("hybrid", [old.id])
     assert start_background_index(workspace) is None
 
@@ -51,7 +52,8 @@ def test_without_a_model_it_indexes_words_once(history, workspace):
     workspace.refresh()
     assert start_background_index(workspace)
     assert started_process().wait() == 0
-    assert [hit.id for hit in search(workspace, "rates", catch_up=False).hits] == [session.id]
+    workspace.freshness = None
+    assert [hit.id for hit in search(workspace, "rates").hits] == [session.id]
     assert start_background_index(workspace) is None
 
 

@@ -99,14 +99,15 @@ def test_a_half_written_line_is_found_once_complete(history, find):
 
 
 def test_searching_without_catching_up_says_what_is_missing(history, workspace):
+    workspace.freshness = None
     first = history.claude("The first okapi")
     workspace.refresh()
-    assert search(workspace, "okapi", catch_up=False).complete is False
+    assert search(workspace, "okapi").complete is False
     indexing.catch_up(workspace)
     history.claude("The second okapi")
     workspace.refresh()
     with Workspace() as other, other.store.transaction():  # a busy writer holds up no search
-        early = search(workspace, "okapi", catch_up=False)
+        early = search(workspace, "okapi")
     assert ([hit.id for hit in early.hits], early.complete) == ([first.id], False)
     assert indexing.catch_up(workspace, budget=0) is False
     with exclusive(workspace.paths.store.with_name("store.db.search-lock"), 0):
@@ -119,7 +120,7 @@ def test_searching_without_catching_up_says_what_is_missing(history, workspace):
     thread = threading.Thread(target=catch_up)
     thread.start()
     thread.join()
-    late = search(workspace, "okapi", catch_up=False)
+    late = search(workspace, "okapi")
     assert (late.total, late.complete) == (2, True)
 
 

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from backtrail.core.sessions.filters import Filters
 from backtrail.errors import InputError
 from backtrail.features.search.dates import find_date_hint
 from backtrail.features.search.engine import search
@@ -231,7 +232,7 @@ def test_no_query_raises(history, workspace):
     @given(st.lists(_PIECES, max_size=10).map("".join), st.sampled_from([None, "output"]))
     @example('"footer" "build"', None)
     def check(query, within):
-        for hit in search(workspace, query, within=within).hits:
+        for hit in search(workspace, query, Filters(within=within)).hits:
             assert 0 <= hit.score <= 1
             assert all(0 <= start < end <= len(hit.snippet) for start, end in hit.highlights)
 

@@ -69,10 +69,7 @@ with Workspace() as workspace:
     workspace.refresh(), live_signals(workspace)
 print(*sys.modules)"""
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    prefixes = tuple(f"backtrail.sources.agents.{package}." for package in ("cursor", "cursor_cli", "vscode"))
-    assert [name for name in loaded.split() if name.startswith(prefixes)] == [
-        "backtrail.sources.agents.vscode.storage"
-    ]
+    assert [name for name in loaded.split() if name.startswith("backtrail.sources.agents.")] == []
 
 
 @pytest.mark.parametrize(

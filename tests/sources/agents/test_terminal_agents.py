@@ -257,11 +257,8 @@ def test_doctor_names_the_field_that_moved(agent, field, named, home, workspace)
 def test_no_reader_is_imported_for_an_agent_that_is_not_installed():
     script = (
         "import sys; from backtrail.core.workspace import Workspace\n"
-        "for source in Workspace().sources.enabled: list(source.scan(print)), list(source.live() or ())\n"
+        "for source in Workspace().sources.present(): list(source.scan(print)), list(source.live() or ())\n"
         "print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    packages = [
-        f"backtrail.sources.agents.{name}" for name in ("gemini", "opencode", "copilot_cli", "pi", "qwen")
-    ]
-    assert sorted(name for name in loaded.split() if name.startswith(tuple(packages))) == sorted(packages)
+    assert [name for name in loaded.split() if name.startswith("backtrail.sources.agents.")] == []

@@ -15,7 +15,7 @@ def decode_saved(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
     readings = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=math.inf)
-    # The likeliest comes first. Other encodings are all but never valid UTF-8 by chance, so that wins.
+    # The likeliest comes first, but UTF-8 wins: no other encoding is valid as UTF-8 by chance.
     best = max(
         readings, key=lambda each: each.encoding == "utf_8" and each.multi_byte_usage > 0, default=None
     )

@@ -87,8 +87,6 @@ def command(
     if dry_run and (save or layout != "text"):
         raise click.UsageError("--dry-run makes no report, so it takes neither --save nor --format.")
     with options.open_workspace() as workspace:
-        if project or sessions:
-            workspace.refresh()
         corpus = gather(workspace, paths, project=project, sessions=sessions, date_order=date_order)
         if dry_run:
             print_documents(workspace, corpus, as_json=as_json)

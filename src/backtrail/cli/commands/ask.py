@@ -1,4 +1,5 @@
 import os
+from typing import Any
 
 import click
 
@@ -16,53 +17,52 @@ from backtrail.cli.output import print_json
     ),
 )
 @click.argument("words", metavar="[PATH] QUESTION", nargs=-1, required=True)
-@options.project_option
-@options.source_option
-@options.since_option
-@options.until_option
+@options.filter_options
 @model_options
 @options.json_option
 @options.verbose_option
 def command(
     words: tuple[str, ...],
-    project: str | None,
-    sources: tuple[str, ...],
-    since: float | None,
-    until: float | None,
     summarizer: str | None,
     model: str | None,
     as_json: bool,
+    **filters: Any,
 ) -> None:
     """Answer a question from your history, with citations.
 
     With a PATH, the answer comes from the meeting transcripts there instead.
     """
+    from backtrail.core.sessions.filters import Filters
+
     *paths, last = words
+    wanted = Filters(**filters)
     about_files = _are_paths(paths, last)
-    if about_files and (sources or since is not None or until is not None):
+    if about_files and wanted != Filters(project=wanted.project):
         raise click.UsageError("--source, --since and --until do not apply to a PATH. Drop them.")
     with options.open_workspace() as workspace:
         if about_files:
             from backtrail.cli.analysis import ask_about_paths
 
             ask_about_paths(
-                workspace, paths, last, summarizer=summarizer, model=model, project=project, as_json=as_json
+                workspace,
+                paths,
+                last,
+                summarizer=summarizer,
+                model=model,
+                project=wanted.project,
+                as_json=as_json,
             )
             return
         from backtrail.cli.answers import AnswerPrinter
         from backtrail.core.llm.choose import choose_model
         from backtrail.features.search.ask.answer import ask
 
-        workspace.refresh()
         printer = AnswerPrinter()
         answer = ask(
             workspace,
             " ".join(words),
             choose_model(workspace, summarizer, model),
-            project=project,
-            sources=sources,
-            since=since,
-            until=until,
+            wanted,
             mode="keyword" if no_llm_given() else "auto",
             on_text=None if as_json else printer.write,
         )

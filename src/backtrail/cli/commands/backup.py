@@ -17,20 +17,12 @@ def command(path: str, force: bool, as_json: bool) -> None:
 
     PATH is a file, or a folder in which a dated file is made. Use the copy by pointing BACKTRAIL_DB at it.
     """
-    from msgspec import structs
 
-    from backtrail.errors import StoreError
     from backtrail.features.upkeep.backup import backup
 
     with options.open_workspace() as workspace:
-        workspace.store.check_version()
-        try:
-            workspace.refresh()
-        except StoreError as error:  # on a full disk, what is stored can still be saved elsewhere
-            workspace.warn(f"The newest history is not in this copy: {error}")
-            workspace.complete = False
         made = backup(workspace, path, force=force)
         if as_json:
-            print_json(structs.asdict(made) | {"complete": workspace.complete})
+            print_json(workspace.envelope(made))
         else:
             click.echo(f"Saved {count(made.sessions, 'session')} to {made.path} ({made.bytes / 1e6:.1f} MB).")

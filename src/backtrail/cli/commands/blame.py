@@ -1,5 +1,5 @@
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -27,45 +27,24 @@ _MOST_PROMPTS = 5
     help="At most this many sessions.  [default: 30]",
 )
 @options.offset_option
-@options.project_option
-@options.source_option
-@options.since_option
-@options.until_option
+@options.filter_options
 @options.json_option
 @options.verbose_option
 def command(
     path: str,
     limit: int,
     offset: int,
-    project: str | None,
-    sources: tuple[str, ...],
-    since: float | None,
-    until: float | None,
     as_json: bool,
+    **filters: Any,
 ) -> None:
     """List the sessions that edited a file or folder, and why."""
-    from msgspec import structs
-
-    from backtrail.core.live.signals import live_signals
+    from backtrail.core.sessions.filters import Filters
     from backtrail.features.search.blame import blame
 
     with options.open_workspace() as workspace:
-        workspace.refresh()
-        found = blame(
-            workspace,
-            path,
-            limit=limit,
-            offset=offset,
-            project=project,
-            sources=sources,
-            since=since,
-            until=until,
-            signals=live_signals(workspace),
-        )
+        found = blame(workspace, path, Filters(**filters), limit=limit, offset=offset)
         if as_json:
-            print_json(
-                structs.asdict(found) | {"complete": workspace.complete, "warnings": workspace.warnings}
-            )
+            print_json(workspace.envelope(found))
             return
         for number, session in enumerate(found.sessions):
             if number:

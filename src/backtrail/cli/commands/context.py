@@ -1,9 +1,9 @@
 import os
 import sys
-from contextlib import suppress
 
 import click
 
+from backtrail.base.log import ignoring
 from backtrail.base.scrub import repair
 from backtrail.cli import options
 from backtrail.cli.output import print_json, print_warning
@@ -40,25 +40,24 @@ def command(folder: str | None, budget: int, as_json: bool) -> None:
             print_warning(f"There is no brief. {repair(str(error))}")
 
     start_quietly(attempt).join(_GIVE_UP_SECONDS)
-    with suppress(OSError, AttributeError):
+    with ignoring(OSError, AttributeError):
         sys.stdout.flush()
     os._exit(0)
 
 
 def _print_brief(folder: str | None, budget: int, as_json: bool) -> None:
-    from msgspec import structs
 
     from backtrail.base.paths import expand
     from backtrail.core.workspace import Workspace
     from backtrail.features.memory.brief import project_brief
     from backtrail.features.memory.session_start import catch_up_briefly, read_hook_input
 
-    hook, workspace = read_hook_input(), Workspace()
-    complete = catch_up_briefly(workspace.env)
+    hook, workspace = read_hook_input(), Workspace(freshness=None)
+    workspace.complete = catch_up_briefly(workspace.env)
     place = str(expand(folder or hook.folder or ".", workspace.paths.home))
     brief = project_brief(workspace, place, own_id=hook.session_id, budget=budget)
     if as_json:
-        print_json(structs.asdict(brief) | {"complete": complete})
+        print_json(workspace.envelope(brief))
     elif brief.text and hook.wants_json:
         print_json({"additional_context": brief.text})
     elif brief.text:

@@ -38,7 +38,6 @@ def command(
     Its text leaves the store, the indexes and the page, and it is not read again. The agent's own files
     are not touched.
     """
-    from msgspec import structs
 
     from backtrail.features.upkeep.forget import forget
 
@@ -48,14 +47,11 @@ def command(
         if undo:
             _undo(workspace, session_id, project, as_json)
             return
-        workspace.refresh()
         result = forget(
             workspace, session_id, project=project, confirm=lambda plan: not dry_run and (yes or _ask(plan))
         )
         if as_json:
-            print_json(
-                structs.asdict(result) | {"warnings": workspace.warnings, "complete": workspace.complete}
-            )
+            print_json(workspace.envelope(result))
             return
         click.echo(_summary("Forgot" if result.deleted else "Would forget", result))
         if result.still_held_by:
@@ -99,14 +95,11 @@ def _ask(plan: "Forgetting") -> bool:
 
 def _undo(workspace: "Workspace", session_id: str | None, project: str | None, as_json: bool) -> None:
     from backtrail.features.upkeep.forget import undo_forget
-    from backtrail.store.sessions import session_by_id
 
-    lifted = undo_forget(workspace, session_id, project=project)
-    workspace.refresh()
-    restored = [each for each in lifted if session_by_id(workspace.store, *each.split(":", 1))]
+    undone = undo_forget(workspace, session_id, project=project)
     if as_json:
-        print_json({"lifted": lifted, "restored": restored, "complete": workspace.complete})
+        print_json(workspace.envelope(undone))
         return
-    click.echo(f"Read {count(len(restored), 'session')} again.")
-    for missing in sorted(set(lifted) - set(restored)):
+    click.echo(f"Read {count(len(undone.restored), 'session')} again.")
+    for missing in sorted(set(undone.lifted) - set(undone.restored)):
         click.echo(f"{missing} is not back: its transcript is gone, out of reach or excluded.")

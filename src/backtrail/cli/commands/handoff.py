@@ -4,6 +4,7 @@ import click
 
 from backtrail.cli import options
 from backtrail.cli.output import print_json, print_warning
+from backtrail.model import DEFAULT_BRIEF_TOKENS
 
 
 @click.command(
@@ -27,15 +28,13 @@ def command(
     session_id: str, to: str | None, budget: int | None, only_print: bool, copy: bool, as_json: bool
 ) -> None:
     """Write a brief from which another agent can carry on."""
-    from msgspec import structs
 
     from backtrail.cli import launching
-    from backtrail.features.resume.handoff import DEFAULT_BUDGET, write_handoff
+    from backtrail.features.resume.handoff import write_handoff
     from backtrail.features.resume.programs import become
 
     with options.open_workspace() as workspace:
-        workspace.refresh()
-        handoff = write_handoff(workspace, session_id, to=to, budget=budget or DEFAULT_BUDGET)
+        handoff = write_handoff(workspace, session_id, to=to, budget=budget or DEFAULT_BRIEF_TOKENS)
     session = handoff.session
     if handoff.launch and not (only_print or copy or as_json):
         launch = handoff.checked()
@@ -50,7 +49,7 @@ def command(
     if copy:
         launching.copy(handoff.brief, f"the brief (about {handoff.tokens} tokens)")
     if as_json:
-        print_json(structs.asdict(handoff) | {"complete": workspace.complete})
+        print_json(workspace.envelope(handoff))
     elif handoff.launch and only_print:
         click.echo(handoff.launch.command)
     elif not copy:

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -8,7 +9,6 @@ from backtrail.cli.output import print_json
 
 if TYPE_CHECKING:
     from backtrail.core.workspace import Workspace
-    from backtrail.features.search.vectors import Coverage
 
 
 @click.command(
@@ -30,7 +30,7 @@ def command(full: bool, no_embed: bool, background: bool, as_json: bool) -> None
 
     The first run downloads the embedding model. Embedding can be interrupted: the next run carries on.
     """
-    from backtrail.features.search.background import only_one, step_aside
+    from backtrail.features.search.indexer import only_one, step_aside
 
     with options.open_workspace() as workspace:
         if not background:
@@ -44,49 +44,15 @@ def command(full: bool, no_embed: bool, background: bool, as_json: bool) -> None
 
 
 def _index(workspace: "Workspace", *, full: bool, embed: bool, background: bool, as_json: bool) -> None:
-    from backtrail.core.ingest.refresh import RefreshOptions
-    from backtrail.features.search.indexing import catch_up
-    from backtrail.features.search.vectors import coverage
-    from backtrail.features.upkeep.routine import auto_prune
-    from backtrail.store.sessions import count_sessions
+    from backtrail.features.search.indexer import embed_all, embedded
+    from backtrail.features.upkeep.routine import index_now
 
-    report = workspace.refresh(RefreshOptions(full=full, wait=None))
-    for line in auto_prune(workspace):
-        click.echo(line, err=True)
-    workspace.complete = catch_up(workspace, wait=None) and report.complete
-    sessions = count_sessions(workspace.store)
+    say = partial(click.echo, err=True)
+    done = index_now(workspace, full=full, say=say)
     if not as_json:
-        click.echo(f"{count(sessions, 'session')} stored, {report.changed} read just now.")
-    covered = (
-        _embed(workspace, background) if embed else coverage(workspace.store, workspace.settings.embed_model)
-    )
+        click.echo(f"{count(done.sessions, 'session')} stored, {done.changed} read just now.")
+    covered = embed_all(workspace, say, spare_battery=background) if embed else embedded(workspace)
     if as_json:
-        print_json(
-            {
-                "sessions": sessions,
-                "changed": report.changed,
-                "vectors": covered,
-                "warnings": workspace.warnings,
-                "complete": workspace.complete,
-            }
-        )
+        print_json(workspace.envelope(done) | {"vectors": covered})
     elif embed and covered.embedded:
         click.echo(f"{covered.embedded} of {count(covered.total, 'chunk')} can be found by meaning.")
-
-
-def _embed(workspace: "Workspace", background: bool) -> "Coverage":
-    from backtrail.features.search.background import on_battery
-    from backtrail.features.search.embedding.base import EmbeddingUnavailable
-    from backtrail.features.search.embedding.choose import missing_model, needs_download
-    from backtrail.features.search.vectors import coverage, fetch_model, fill_vectors
-
-    try:
-        fetch_model(workspace, lambda line: click.echo(line, err=True))
-    except EmbeddingUnavailable as error:
-        workspace.warn(str(error))
-    else:
-        if not needs_download(workspace):
-            return fill_vectors(workspace, wait=None, should_stop=lambda: background and on_battery())
-        # The user forbade the download, so this is no fault to warn of.
-        click.echo(str(missing_model(workspace)), err=True)
-    return coverage(workspace.store, workspace.settings.embed_model)

@@ -19,16 +19,17 @@ _PARTS = {"server": "MCP server", "skill": "Skill", "hook": "Session-start hook"
         "backtrail install cursor --uninstall",
     ),
 )
-@click.argument(
-    "agent", type=click.Choice(["claude-code", "codex", "cursor", "claude-desktop"], case_sensitive=False)
-)
+@click.argument("agent")
 @click.option("--hook", is_flag=True, help="Also start each session with `backtrail context`.")
 @click.option("--uninstall", is_flag=True, help="Remove the server, the skill and the hook.")
 @click.option("--dry-run", is_flag=True, help="Show the changes and make none.")
 @options.json_option
 @options.verbose_option
 def command(agent: str, hook: bool, uninstall: bool, dry_run: bool, as_json: bool) -> None:
-    """Give an agent the MCP server, the skill and the hook."""
+    """Give an agent the MCP server, the skill and the hook.
+
+    AGENT is a name that `backtrail sources` lists, such as claude-code, codex or cursor, or claude-desktop.
+    """
     from backtrail.features.memory.install.agents import install
 
     def show(change: "Change") -> None:

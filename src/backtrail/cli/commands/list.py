@@ -1,3 +1,5 @@
+from typing import Any
+
 import click
 
 from backtrail.cli import options
@@ -13,62 +15,31 @@ _DEFAULT_LIMIT = 30
     "-n", "--limit", type=options.COUNT, metavar="N", help=f"At most this many.  [default: {_DEFAULT_LIMIT}]"
 )
 @options.offset_option
-@options.source_option
-@options.project_option
+@options.filter_options
 @options.cwd_option
-@options.since_option
-@options.until_option
 @click.option("--all", "everything", is_flag=True, help="No limit, and archived and automated sessions too.")
 @options.json_option
 @options.verbose_option
-def command(
-    limit: int | None,
-    offset: int,
-    sources: tuple[str, ...],
-    project: str | None,
-    cwd: str | None,
-    since: float | None,
-    until: float | None,
-    everything: bool,
-    as_json: bool,
-) -> None:
+def command(limit: int | None, offset: int, as_json: bool, **filters: Any) -> None:
     """List sessions from every agent, newest first."""
-    from backtrail.core.live.signals import live_signals
-    from backtrail.core.sessions.describe import describe
-    from backtrail.core.sessions.empty import searched_folders
-    from backtrail.core.sessions.lookup import visible_sessions
+    from backtrail.core.sessions.filters import Filters
+    from backtrail.core.sessions.installed import searched_folders
+    from backtrail.features.browse.listing import list_sessions
 
+    wanted = Filters(**filters)
+    limit = limit or (None if wanted.everything else _DEFAULT_LIMIT)
     with options.open_workspace() as workspace:
-        workspace.refresh()
-        rows = visible_sessions(
-            workspace,
-            sources=sources,
-            project=project,
-            cwd=cwd,
-            since=since,
-            until=until,
-            everything=everything,
-        )
-        page = rows[offset:][: limit or (None if everything else _DEFAULT_LIMIT)]
-        sessions = describe(workspace, page, live_signals(workspace))
+        found = list_sessions(workspace, wanted, limit=limit, offset=offset)
         if as_json:
-            print_json(
-                {
-                    "sessions": sessions,
-                    "total": len(rows),
-                    "complete": workspace.complete,
-                    "warnings": workspace.warnings,
-                }
-            )
-        elif not rows:
+            print_json(workspace.envelope(found))
+        elif not found.total:
             click.echo("No sessions found. Searched:")
-            for line in searched_folders(workspace, sources):
+            for line in searched_folders(workspace, wanted.sources):
                 click.echo(f"  {line}")
             click.echo("Drop a filter, or add --all for archived and automated sessions.")
         else:
-            print_sessions(sessions)
-            if len(sessions) < len(rows):
+            print_sessions(found.sessions)
+            if (shown := len(found.sessions)) < found.total:
                 click.echo(
-                    f"{len(sessions)} of {len(rows)} shown. Use --limit, --offset or --all for more.",
-                    err=True,
+                    f"{shown} of {found.total} shown. Use --limit, --offset or --all for more.", err=True
                 )

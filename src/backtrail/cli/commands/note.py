@@ -106,7 +106,6 @@ def import_(source: str | None, session_id: str | None, original_date: str | Non
         else:
             from backtrail.features.memory.session_import import import_session
 
-            workspace.refresh()
             print_json(import_session(workspace, session_id or "", original_date=original_date, title=title))
 
 

@@ -5,8 +5,6 @@ import click
 from backtrail.cli import options
 from backtrail.cli.output import print_json
 
-_NOBODY = "No session is waiting on you."
-
 
 @click.command(
     "open",
@@ -27,22 +25,11 @@ def command(
     if (session_id is not None) == next_waiting:
         raise click.UsageError("Give either a session id or --next.")
     from backtrail.cli.launching import has_terminal
-    from backtrail.core.live.status import current_status
-    from backtrail.features.resume.open import longest_waiting, open_session
+    from backtrail.features.resume.open import open_session
     from backtrail.features.resume.programs import become
 
     can_attach = has_terminal() and not as_json
     with options.open_workspace() as workspace:
-        if session_id is not None:
-            workspace.refresh()
-        elif waiting := longest_waiting(current_status(workspace)):
-            session_id = waiting.full_id
-        else:
-            if as_json:
-                print_json({"session": None, "via": None, "message": _NOBODY, "attach": None})
-            else:
-                click.echo(_NOBODY)
-            return
         opened = open_session(workspace, session_id, editor=editor, prompt=prompt, can_attach=can_attach)
     if as_json:
         print_json(opened)

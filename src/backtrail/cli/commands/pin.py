@@ -18,7 +18,6 @@ def command(session_id: str, note: str | None, as_json: bool) -> None:
     from backtrail.features.upkeep.pins import pin
 
     with options.open_workspace() as workspace:
-        workspace.refresh()
         session = pin(workspace, session_id, note)
         if as_json:
             print_json(session)

@@ -14,11 +14,10 @@ def command(as_json: bool) -> None:
     from backtrail.features.upkeep.pins import pinned_sessions
 
     with options.open_workspace() as workspace:
-        workspace.refresh()
-        sessions = pinned_sessions(workspace)
+        pinned = pinned_sessions(workspace)
         if as_json:
-            print_json({"sessions": sessions, "total": len(sessions), "complete": workspace.complete})
-        elif not sessions:
+            print_json(workspace.envelope(pinned))
+        elif not pinned.total:
             click.echo("Nothing is pinned. `backtrail pin ID` keeps a session whatever its age.")
         else:
             print_sessions(
@@ -26,6 +25,6 @@ def command(as_json: bool) -> None:
                     structs.replace(each, title=f"{' '.join(each.pin_note.split())} · {each.title}")
                     if each.pin_note
                     else each
-                    for each in sessions
+                    for each in pinned.sessions
                 ]
             )

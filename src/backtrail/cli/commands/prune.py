@@ -22,22 +22,13 @@ def command(dry_run: bool, yes: bool, as_json: bool) -> None:
     The first rule that fits decides: pinned, keep; has an open todo, keep; project directory gone, drop;
     active within max_age_days, keep; otherwise drop.
     """
-    from backtrail.core.ingest.refresh import RefreshOptions
     from backtrail.features.upkeep.prune import prune
 
     with options.open_workspace() as workspace:
-        workspace.refresh(RefreshOptions(wait=None))
         result = prune(workspace, dry_run=dry_run, confirm=lambda verdicts: yes or _ask(verdicts))
         doomed = [verdict for verdict in result.verdicts if not verdict.keep]
         if as_json:
-            print_json(
-                {
-                    "verdicts": result.verdicts,
-                    "dropped": result.dropped,
-                    "warnings": workspace.warnings,
-                    "complete": workspace.complete,
-                }
-            )
+            print_json(workspace.envelope(result))
         elif dry_run:
             _print_verdicts(sorted(result.verdicts, key=lambda verdict: not verdict.keep))
             click.echo(f"Would drop {len(doomed)} of {count(len(result.verdicts), 'session')}.")

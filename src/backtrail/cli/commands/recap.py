@@ -90,7 +90,7 @@ def _follow_up(workspace: "Workspace", recap: "Recap", *, is_on_screen: bool) ->
     yield recap.model_notice
     yield from after_recap(workspace)
     if is_on_screen:
-        from backtrail.features.search.background import start_background_index
+        from backtrail.features.search.indexer import start_background_index
 
         yield start_background_index(workspace, deferred=recap.deferred, embed=not no_llm_given())
 

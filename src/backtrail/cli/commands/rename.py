@@ -20,7 +20,6 @@ def command(session_id: str, words: tuple[str, ...], clear: bool, as_json: bool)
     if clear == bool(words):
         raise click.UsageError("Give either a TITLE or --clear.")
     with options.open_workspace() as workspace:
-        workspace.refresh()
         session = rename(workspace, session_id, None if clear else " ".join(words))
         if as_json:
             print_json(session)

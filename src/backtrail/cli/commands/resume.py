@@ -1,3 +1,5 @@
+from typing import Any
+
 import click
 
 from backtrail.cli import options
@@ -26,27 +28,25 @@ def command(
     only_print: bool,
     copy: bool,
     force: bool,
-    sources: tuple[str, ...],
-    project: str | None,
-    cwd: str | None,
     as_json: bool,
+    **filters: Any,
 ) -> None:
     """Continue a session in its own agent and folder.
 
     With no ID it opens a picker, which --source, --project and --cwd narrow.
     """
     from backtrail.cli.resuming import Delivery
+    from backtrail.core.sessions.filters import NO_FILTERS, Filters
 
     delivery = Delivery(only_print=only_print, copy=copy, as_json=as_json, force=force)
     if session_id is None:
         from backtrail.cli.picking import pick
 
-        pick(delivery, sources, project, cwd)
-    if sources or project is not None or cwd is not None:
+        pick(delivery, Filters(**filters))
+    if Filters(**filters) != NO_FILTERS:
         raise click.UsageError("--source, --project and --cwd narrow the picker. Drop them, or the ID.")
     from backtrail.features.resume.resume import plan_resume
 
     with options.open_workspace() as workspace:
-        workspace.refresh()
         plan = plan_resume(workspace, session_id)
-    delivery.resume(plan, complete=workspace.complete)
+    delivery.resume(workspace, plan)

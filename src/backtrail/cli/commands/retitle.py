@@ -23,19 +23,15 @@ def command(
     limit: int | None, project: str | None, summarizer: str | None, model: str | None, as_json: bool
 ) -> None:
     """Have a model name sessions from their whole course."""
-    from msgspec import structs
 
     from backtrail.core.llm.choose import choose_model
     from backtrail.features.titles.retitle import retitle
 
     with options.open_workspace() as workspace:
-        workspace.refresh()
         chosen = choose_model(workspace, summarizer, model)
         done = retitle(workspace, chosen, limit=limit, project=project, on_title=None if as_json else _print)
         if as_json:
-            print_json(
-                structs.asdict(done) | {"complete": workspace.complete, "warnings": workspace.warnings}
-            )
+            print_json(workspace.envelope(done))
         elif done.titles or done.remaining:
             rest = f" {done.remaining} to go: run it again to carry on." if done.remaining else ""
             click.echo(f"Named {count(len(done.titles), 'session')}.{rest}")

@@ -1,6 +1,6 @@
 import os
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,7 +9,7 @@ from backtrail.cli.output import print_json
 
 if TYPE_CHECKING:
     from backtrail.core.workspace import Workspace
-    from backtrail.features.search.results import Kind, Mode, Results, Within
+    from backtrail.features.search.results import Mode, Results
 
 _SHORT_OPTION = re.compile(r"-(?:[hvn]|v?n[0-9]+|vn)")
 
@@ -35,10 +35,7 @@ class _SearchCommand(click.Command):
     "-n", "--limit", type=options.COUNT, default=10, metavar="N", help="At most this many.  [default: 10]"
 )
 @options.offset_option
-@options.project_option
-@options.source_option
-@options.since_option
-@options.until_option
+@options.filter_options
 @click.option("--kind", type=click.Choice(["session", "note", "document"]), help="Only this kind of hit.")
 @click.option(
     "--in",
@@ -60,24 +57,17 @@ def command(
     words: tuple[str, ...],
     limit: int,
     offset: int,
-    project: str | None,
-    sources: tuple[str, ...],
-    since: float | None,
-    until: float | None,
-    kind: "Kind | None",
-    within: "Within | None",
     mode: "Mode",
     no_llm: bool,
-    everything: bool,
     as_json: bool,
+    **filters: Any,
 ) -> None:
     """Find a session or note, by word or by meaning.
 
     QUERY may hold "exact phrases", -excluded words, a date such as "last Tuesday", and the filters
     project:NAME, source:NAME, file:PATH, since:WHEN and until:WHEN.
     """
-    from msgspec import structs
-
+    from backtrail.core.sessions.filters import Filters
     from backtrail.features.search.engine import search
 
     with options.open_workspace() as workspace:
@@ -87,38 +77,27 @@ def command(
             # numpy would otherwise start a thread on every core, for sums too small to share.
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
             start_loading_model(workspace)
-        workspace.refresh()
+        mode = "keyword" if no_llm else mode
         results = search(
-            workspace,
-            " ".join(words),
-            limit=limit,
-            offset=offset,
-            project=project,
-            sources=sources,
-            since=since,
-            until=until,
-            kind=kind,
-            within=within,
-            mode="keyword" if no_llm else mode,
-            everything=everything,
+            workspace, " ".join(words), Filters(**filters), limit=limit, offset=offset, mode=mode
         )
         workspace.complete = results.complete
         if as_json:
-            print_json(structs.asdict(results) | {"warnings": workspace.warnings})
+            print_json(workspace.envelope(results))
         else:
             _show(workspace, results)
 
 
 def _show(workspace: "Workspace", results: "Results") -> None:
     from backtrail.cli.hits import print_hits
-    from backtrail.core.sessions.empty import searched_folders
-    from backtrail.store.sessions import count_sessions
+    from backtrail.core.sessions.installed import searched_folders
+    from backtrail.features.browse.listing import has_sessions
 
     print_hits(results.hits)
     remarks = list(results.notices)
     if len(results.hits) < results.total:
         remarks.insert(0, f"{len(results.hits)} of {results.total} shown. Use --limit or --offset for more.")
-    elif not results.hits and count_sessions(workspace.store):
+    elif not results.hits and has_sessions(workspace):
         click.echo("Nothing found. Try other words, or drop a filter or the quotes.")
     elif not results.hits:
         click.echo("Nothing found, and there are no sessions to search. Looked in:")

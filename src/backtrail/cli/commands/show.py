@@ -29,21 +29,14 @@ def command(
     session_id: str, form: str, tools: bool, turn: int | None, superseded: bool, as_json: bool
 ) -> None:
     """Print one session's conversation and work items."""
-    from msgspec import structs
 
     from backtrail.cli.transcript import print_transcript
-    from backtrail.core.live.signals import live_signals
-    from backtrail.core.sessions.describe import describe_from_turn
-    from backtrail.core.sessions.lookup import find_session
+    from backtrail.features.browse.reading import read_session
 
     with options.open_workspace() as workspace:
-        workspace.refresh()
-        row = find_session(workspace, session_id)
-        session = describe_from_turn(
-            workspace, row, live_signals(workspace), turn, tools=tools, superseded=superseded
-        )
+        session = read_session(workspace, session_id, turn, tools=tools, superseded=superseded)
         if as_json:
-            print_json(structs.asdict(session) | {"complete": workspace.complete})
+            print_json(workspace.envelope(session))
         elif form == "text":
             print_transcript(session, tools=tools, focus=turn)
         else:

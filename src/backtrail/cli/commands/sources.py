@@ -21,7 +21,7 @@ def command(as_json: bool) -> None:
     with options.open_workspace() as workspace:
         sources = installed_sources(workspace)
         if as_json:
-            print_json({"sources": sources, "warnings": workspace.warnings})
+            print_json(workspace.envelope({"sources": sources}))
         else:
             print_table([row for source in sources for row in _rows(source, workspace.paths.home)])
 

@@ -30,19 +30,15 @@ def command(watch: bool, notify: bool, line: bool, as_json: bool) -> None:
         with Workspace() as workspace:
             counts = count_states(workspace)
         if as_json:
-            print_json({"line": status_line(counts), "counts": dict(counts), "complete": workspace.complete})
+            print_json(workspace.envelope({"line": status_line(counts), "counts": dict(counts)}))
         else:
             click.echo(status_line(counts))
     else:
-        from msgspec import structs
-
         from backtrail.cli.status_view import room, status_lines
 
         with options.open_workspace() as workspace:
             status = current_status(workspace)
             if as_json:
-                print_json(
-                    structs.asdict(status) | {"complete": workspace.complete, "warnings": workspace.warnings}
-                )
+                print_json(workspace.envelope(status))
             else:
                 click.echo("\n".join(status_lines(status, room().columns)))

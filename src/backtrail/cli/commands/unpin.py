@@ -10,12 +10,10 @@ from backtrail.cli.output import print_json
 @options.verbose_option
 def command(session_id: str, as_json: bool) -> None:
     """Remove a session's pin and its note."""
-    from backtrail.core.sessions.lookup import find_session
-    from backtrail.features.upkeep.pins import unpin
+    from backtrail.features.upkeep.pins import is_pinned, unpin
 
     with options.open_workspace() as workspace:
-        workspace.refresh()
-        was_pinned = find_session(workspace, session_id).pinned_at is not None
+        was_pinned = is_pinned(workspace, session_id)
         session = unpin(workspace, session_id)
         if as_json:
             print_json(session)

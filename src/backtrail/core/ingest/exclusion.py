@@ -6,7 +6,7 @@ from backtrail.base.paths import is_within
 from backtrail.core.ingest.scan import Scan
 from backtrail.store import removal
 from backtrail.store.database import Store
-from backtrail.store.sessions import Filter, select_sessions
+from backtrail.store.sessions import every_session
 
 
 def drop_excluded(store: Store, folders: Sequence[str], scan: Scan) -> int:
@@ -14,7 +14,7 @@ def drop_excluded(store: Store, folders: Sequence[str], scan: Scan) -> int:
 
     The others are only hidden, since a line in the settings must not destroy the only copy of anything.
     """
-    rows = select_sessions(store, Filter(kinds=None)) if folders else []
+    rows = every_session(store) if folders else []
     places = {place for row in rows for place in (row.cwd, row.worktree, row.repository) if place}
     inside = {place for place in places if any(is_within(place, folder) for folder in folders)}
     excluded = removal.families(row for row in rows if inside & {row.cwd, row.worktree, row.repository})

@@ -4,7 +4,7 @@ import os
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Generator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from msgspec import Struct, field, structs
@@ -12,7 +12,7 @@ from msgspec import Struct, field, structs
 from backtrail.base import subprocesses
 from backtrail.base.git.layout import Checkout, find_checkout
 from backtrail.base.locks import exclusive
-from backtrail.base.log import log_step
+from backtrail.base.log import ignoring, log_step
 from backtrail.base.paths import Paths, is_within
 from backtrail.base.scrub import Cleaner
 from backtrail.base.text.prose import count
@@ -267,7 +267,7 @@ class Refresh:
     def _finish_purge(self) -> None:
         """After this refresh's own deletions, or those of a command that was cut short."""
         if self._deadline is None and removal.is_purge_scheduled(self._store):
-            with suppress(StoreError):  # it needs free space, and stays scheduled until there is some
+            with ignoring(StoreError):  # it needs free space, and stays scheduled until there is some
                 removal.purge(self._store)
         rescrub.finish_purge(self._store)
 

@@ -12,9 +12,9 @@ import queue
 import subprocess
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 
 from backtrail.base import subprocesses
+from backtrail.base.log import ignoring, log_ignored
 from backtrail.core.ingest.job import Done, Failed, Job, run_job
 
 _START = "from backtrail.core.ingest.workers import serve; serve()"
@@ -38,7 +38,7 @@ class Workers:
             process.kill()
         self._threads.shutdown(cancel_futures=True)
         for process in self._started:
-            with suppress(OSError), process:
+            with ignoring(OSError), process:
                 process.kill()
 
     def _start(self) -> "subprocess.Popen[bytes]":
@@ -65,6 +65,7 @@ class Workers:
             process.stdin.flush()
             result: Done | Failed = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
+            log_ignored()
             process.kill()
             if not self._is_closed:
                 process = self._start()

@@ -87,7 +87,7 @@ def _is_same(recorded: str, actual: str) -> bool:
 
 def _workers(workspace: Workspace, table: Sequence[Process], process: Process, row: SessionRow) -> list[int]:
     """Between turns, a development server that the agent left running is not the agent at work."""
-    programs = workspace.sources.classes[row.source].programs
+    programs = workspace.sources.source_class(row.source).programs
     below = descendants(table, process)
     counted = [each for each in below if row.ending == "open" or each.arguments(programs) is not None]
     return [process.pid, *(each.pid for each in counted)]

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import Self
 
 from backtrail.base.locks import exclusive
+from backtrail.base.log import log_ignored
 from backtrail.core.live.notices import Notice
 from backtrail.core.workspace import Workspace
 
@@ -65,5 +66,6 @@ def _succeeds(command: list[str], env: dict[str, str]) -> bool:
             command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS
         )
     except (OSError, subprocess.TimeoutExpired):
+        log_ignored()
         return False
     return done.returncode == 0

@@ -31,7 +31,7 @@ def survey(workspace: Workspace) -> Survey:
     reported: dict[Identity, LiveSignal] = {}
     silent: list[Source] = []
     speaking: set[str] = set()
-    for source in workspace.sources.enabled:
+    for source in workspace.sources.present():
         if source.root.host:
             continue  # its pids and locks mean nothing here
         try:

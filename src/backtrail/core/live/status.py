@@ -9,7 +9,7 @@ from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.live.collisions import file_collisions, mark_name_collisions
 from backtrail.core.live.signals import Identity, Survey, settle, survey
 from backtrail.core.sessions.describe import describe, describe_unstored
-from backtrail.core.sessions.lookup import is_excluded
+from backtrail.core.sessions.lookup import is_excluded, shown_kinds
 from backtrail.core.workspace import Workspace
 from backtrail.model import LiveState, Session, SessionTodo, Status
 from backtrail.sources.base import URGENCY, LiveSignal
@@ -67,10 +67,8 @@ def describe_status(workspace: Workspace, signals: Mapping[Identity, LiveSignal]
 def count_states(workspace: Workspace) -> Counter[LiveState]:
     """For a status line: it waits for no other refresh, and reads for a moment at most."""
     seen = survey(workspace)
-    if seen.programs:
-        store = workspace.store
-        if store.meta("scrubber") is None or rescrub.is_scrubbed(store, workspace.clean):
-            workspace.refresh(RefreshOptions(sources=seen.programs.keys(), budget=_LINE_SECONDS, wait=0))
+    if seen.programs and not rescrub.is_outdated(workspace.store, workspace.clean):
+        workspace.refresh(RefreshOptions(sources=seen.programs.keys(), budget=_LINE_SECONDS, wait=0))
     signals = settle(workspace, seen)
     return Counter(signals[identity].state for identity in _shown(workspace, signals))
 
@@ -95,13 +93,7 @@ def _shown(workspace: Workspace, signals: Mapping[Identity, LiveSignal]) -> dict
 
 def _is_hidden(workspace: Workspace, row: SessionRow, signal: LiveSignal) -> bool:
     """An automated session is shown when it needs the user, whatever the settings say."""
-    settings = workspace.settings
-    wanted = {
-        "subagent": settings.show_subagents,
-        "scheduled": settings.show_scheduled,
-        "review": settings.show_reviews,
-    }
-    return not wanted.get(row.kind, True) and signal.state != "waiting"
+    return row.kind not in shown_kinds(workspace.settings) and signal.state != "waiting"
 
 
 def _order(session: Session) -> tuple[int, float, str]:

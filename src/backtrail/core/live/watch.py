@@ -98,7 +98,7 @@ class Watcher:
         started = time.thread_time()
         sources = [
             each
-            for each in self._workspace.sources.enabled
+            for each in self._workspace.sources.present()
             if each.name in seen.programs and not each.root.host
         ]
         found = scan_sources(sources, self._workspace.warn).found.values()

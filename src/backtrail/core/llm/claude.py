@@ -10,9 +10,9 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import IO, Any
 
+from backtrail.base.log import ignoring
 from backtrail.core.llm.errors import ContextTooLong, ModelTimeout, ModelUnavailable
 from backtrail.core.llm.http import error_detail
 from backtrail.core.llm.protocol import Message, OnText, Reply, Request, with_schema_in_prompt
@@ -147,14 +147,14 @@ def _prompt(messages: Sequence[Message]) -> str:
 
 
 def _feed(pipe: IO[bytes], prompt: str) -> None:
-    with suppress(OSError), pipe:  # its exit status says why it stopped reading
+    with ignoring(OSError), pipe:  # its exit status says why it stopped reading
         pipe.write(prompt.encode())
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
     """Its children too: one that lived on would keep the pipe open."""
     if process.returncode is None:
-        with suppress(OSError):
+        with ignoring(OSError):
             os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
 
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from backtrail.base.clock import DAY
+from backtrail.base.log import ignoring
 from backtrail.errors import BacktrailError
 
 _DRAFT_PREFIX = ".backtrail-draft-"
@@ -70,7 +71,7 @@ def _claim(draft: Path, path: Path) -> None:
 
 
 def flush_folder(folder: Path) -> None:
-    with suppress(OSError):  # not every file system can
+    with ignoring(OSError):  # not every file system can
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
@@ -80,12 +81,12 @@ def flush_folder(folder: Path) -> None:
 
 def _remove_abandoned_drafts(folder: Path) -> None:
     for draft in folder.glob(f"{_DRAFT_PREFIX}*"):
-        with suppress(OSError):
+        with ignoring(OSError):
             if draft.lstat().st_mtime < time.time() - DAY:
                 _remove(draft)
 
 
 def _remove(draft: Path) -> None:
     shutil.rmtree(draft, ignore_errors=True)
-    with suppress(OSError):
+    with ignoring(OSError):
         draft.unlink()

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from backtrail.base.log import log_ignored
 from backtrail.base.paths import expand
 from backtrail.base.text.decoding import decode_saved
 from backtrail.errors import InputError
@@ -83,6 +84,7 @@ def note_files(root: Path, warn: Callable[[str], None]) -> Iterator[tuple[str, o
                 try:
                     yield entry.path, entry.stat(follow_symlinks=False)
                 except OSError:
+                    log_ignored()
                     continue
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from backtrail.base.git.layout import find_checkout
-from backtrail.base.paths import expand
+from backtrail.base.log import log_ignored
+from backtrail.base.paths import expand, project_name
 from backtrail.base.text.prose import clip, excerpt
 from backtrail.core.notes.tags import KIND_TAGS, normalise_tag
 from backtrail.core.sessions.lookup import is_excluded
 from backtrail.core.workspace import Workspace
 from backtrail.errors import StoreError
 from backtrail.store import notes
-from backtrail.store.sessions import project_name
 
 _TITLE_LENGTH = 200
 _EXCERPT_LENGTH = 240
@@ -57,7 +57,7 @@ def project_here(workspace: Workspace, folder: str = ".") -> str | None:
         if checkout or (workspace.paths.store.exists() and place in notes.project_paths(workspace.store)):
             return place if place.isprintable() else None
     except (OSError, StoreError):
-        pass  # a deleted folder or a damaged store must not cost the note
+        log_ignored()
     return None
 
 

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from msgspec import json, structs
 
 from backtrail.base.clock import to_datetime
+from backtrail.base.log import log_ignored
+from backtrail.base.paths import project_name
 from backtrail.core.sessions.plan_steps import check_plan
 from backtrail.core.workspace import Workspace
-from backtrail.errors import NotFound, SourceError
+from backtrail.errors import SourceError
 from backtrail.model import Live, Session, SessionDetail, Turn
 from backtrail.sources.base import LiveSignal
 from backtrail.store import sessions, turns
@@ -49,30 +51,6 @@ def describe_fully(
     )
 
 
-def describe_from_turn(
-    workspace: Workspace,
-    row: SessionRow,
-    signals: Signals,
-    first: int | None,
-    *,
-    tools: bool,
-    superseded: bool,
-) -> SessionDetail:
-    """The turn numbered `first` is given with its output, even if it was superseded."""
-    detail = describe_fully(workspace, row, signals, superseded=True, with_output=tools or bool(first))
-    numbers = [turn.number for turn in detail.turns]
-    if first and first not in numbers:
-        raise NotFound(
-            f"Session {detail.short_id} has no turn {first}. Its last is {max(numbers, default=0)}."
-        )
-    detail.turns = [
-        turn if tools or turn.number == first else structs.replace(turn, output=None)
-        for turn in detail.turns[numbers.index(first) if first else 0 :]
-        if superseded or not turn.superseded or turn.number == first
-    ]
-    return detail
-
-
 def describe_unstored(workspace: Workspace, source: str, signal: LiveSignal) -> Session:
     """A running session that has written no message yet."""
     cwd = workspace.clean.path(signal.cwd) if signal.cwd else None
@@ -84,7 +62,7 @@ def describe_unstored(workspace: Workspace, source: str, signal: LiveSignal) -> 
         agent=workspace.sources.label(source),
         title=workspace.clean(signal.name or "New session"),
         cwd=cwd,
-        project=sessions.project_name(cwd) if cwd else None,
+        project=project_name(cwd) if cwd else None,
         project_path=cwd,
         updated_at=to_datetime(signal.since),
         live=_live(workspace, None, signal),
@@ -158,6 +136,7 @@ def _opens_in_editor(workspace: Workspace, session: Session) -> bool:
     try:
         return bool(source and source.open_target(session))
     except SourceError:  # a plugin's fault must not cost the listing; `open` reports it
+        log_ignored()
         return False
 
 

@@ -2,16 +2,49 @@
 
 import os
 from collections.abc import Sequence
+from typing import Protocol, TypeVar
 
+from backtrail.base.config import Settings
 from backtrail.base.paths import expand, is_within
 from backtrail.base.scrub import repair
 from backtrail.base.text.prose import clip
+from backtrail.core.sessions.filters import NO_FILTERS, Filters
 from backtrail.core.workspace import Workspace
 from backtrail.errors import Ambiguous, InputError, NotFound
 from backtrail.model import SessionKind
-from backtrail.store.sessions import Filter, SessionRow, select_sessions, sessions_starting_with
+from backtrail.store.sessions import (
+    Place,
+    Selection,
+    SessionRow,
+    every_session,
+    select_places,
+    select_sessions,
+    sessions_starting_with,
+)
 
 _MOST_SHOWN = 5
+
+
+class HasId(Protocol):
+    @property
+    def source(self) -> str: ...
+
+    @property
+    def id(self) -> str: ...
+
+
+Identified = TypeVar("Identified", bound=HasId)
+Located = TypeVar("Located", SessionRow, Place)
+
+
+def matching_id(candidates: Sequence[Identified], typed: str) -> list[Identified]:
+    """Those whose id or `source:id` is what was typed, or else begins with it."""
+    source, _, rest = typed.partition(":")
+    prefix, matches = typed, [each for each in candidates if each.id.startswith(typed)]
+    if not matches and rest:
+        prefix = rest
+        matches = [each for each in candidates if each.source == source and each.id.startswith(rest)]
+    return [each for each in matches if each.id == prefix] or matches
 
 
 def find_session(workspace: Workspace, typed: str, *, excluded: bool = False) -> SessionRow:
@@ -19,14 +52,13 @@ def find_session(workspace: Workspace, typed: str, *, excluded: bool = False) ->
     typed = repair(typed).strip()
     if not typed:
         raise InputError("The session id is empty. `backtrail list` shows the ids.")
+    candidates = sessions_starting_with(workspace.store, typed, None)
     source, _, rest = typed.partition(":")
-    prefix = typed
-    matches = sessions_starting_with(workspace.store, typed, None)
-    if not matches and rest:
-        prefix, matches = rest, sessions_starting_with(workspace.store, rest, source)
+    if rest:
+        candidates += sessions_starting_with(workspace.store, rest, source)
     if not excluded:
-        matches = [row for row in matches if not is_excluded(workspace, row.cwd, row.repository)]
-    match [row for row in matches if row.id == prefix] or matches:
+        candidates = [row for row in candidates if not is_excluded(workspace, row.cwd, row.repository)]
+    match matching_id(candidates, typed):
         case [row]:
             return row
         case []:
@@ -38,39 +70,48 @@ def find_session(workspace: Workspace, typed: str, *, excluded: bool = False) ->
             raise Ambiguous(f"{len(several)} session ids start with {typed!r}: {examples}. Type more of it.")
 
 
-def visible_sessions(
-    workspace: Workspace,
-    *,
-    sources: Sequence[str] = (),
-    project: str | None = None,
-    cwd: str | None = None,
-    since: float | None = None,
-    until: float | None = None,
-    everything: bool = False,
-) -> list[SessionRow]:
-    """Sessions that the settings do not hide, newest first. `everything` adds archived and automated ones."""
+def visible_sessions(workspace: Workspace, filters: Filters = NO_FILTERS) -> list[SessionRow]:
+    """Sessions that pass the filters and that the settings do not hide, newest first."""
+    return select_sessions(workspace.store, selection(workspace, filters))
+
+
+def selection(workspace: Workspace, filters: Filters) -> Selection:
+    """The filters and the settings, in the store's terms."""
     settings = workspace.settings
-    for name in sources:
+    for name in filters.sources:
         workspace.sources.require(name)
+    # A pinned session was chosen, so it is shown whatever its kind.
+    everything = filters.everything or filters.pinned
+    wanted = Selection(
+        sources=filters.sources or settings.sources,
+        kinds=shown_kinds(settings, everything=everything),
+        archived=everything or settings.show_archived,
+        pinned=filters.pinned,
+        since=filters.since,
+        until=filters.until,
+    )
+    if workspace.excluded or filters.project or filters.cwd:
+        places = select_places(workspace.store, wanted)
+        places = [place for place in places if not is_excluded(workspace, place.cwd, place.repository)]
+        if filters.project:
+            places = in_project(workspace, places, filters.project)
+        wanted.places = in_folder(workspace, places, filters.cwd) if filters.cwd else places
+    return wanted
+
+
+def shown_kinds(settings: Settings, *, everything: bool = False) -> list[SessionKind]:
     shown: dict[SessionKind, bool] = {
         "main": True,
         "scheduled": everything or settings.show_scheduled,
         "review": everything or settings.show_reviews,
         "subagent": settings.show_subagents,
     }
-    wanted = Filter(
-        sources=sources or settings.sources,
-        kinds=[kind for kind, is_shown in shown.items() if is_shown],
-        archived=everything or settings.show_archived,
-        since=since,
-        until=until,
-    )
-    rows = select_sessions(workspace.store, wanted)
-    if workspace.excluded:
-        rows = [row for row in rows if not is_excluded(workspace, row.cwd, row.repository)]
-    if project:
-        rows = in_project(workspace, rows, project)
-    return in_folder(workspace, rows, cwd) if cwd else rows
+    return [kind for kind, is_shown in shown.items() if is_shown]
+
+
+def check_page(limit: int | None, offset: int) -> None:
+    if offset < 0 or (limit or 0) < 0:
+        raise InputError("limit and offset cannot be negative. Give 0 or more.")
 
 
 def is_excluded(workspace: Workspace, *places: str | None) -> bool:
@@ -78,7 +119,7 @@ def is_excluded(workspace: Workspace, *places: str | None) -> bool:
     return any(is_within(place, folder) for place in places if place for folder in folders)
 
 
-def in_project(workspace: Workspace, rows: Sequence[SessionRow], project: str) -> list[SessionRow]:
+def in_project(workspace: Workspace, rows: Sequence[Located], project: str) -> list[Located]:
     """`project` is a name, in any case, or the path of a project or one of its worktrees."""
     name = project.casefold()
     places = {project, *_forms(workspace, project)} if _is_path(project) else set()
@@ -86,7 +127,7 @@ def in_project(workspace: Workspace, rows: Sequence[SessionRow], project: str) -
     return [row for row in rows if row.project_path in paths or (row.project or "").casefold() == name]
 
 
-def in_folder(workspace: Workspace, rows: Sequence[SessionRow], folder: str) -> list[SessionRow]:
+def in_folder(workspace: Workspace, rows: Sequence[Located], folder: str) -> list[Located]:
     """Sessions started in a folder or below it."""
     forms = _forms(workspace, folder)
     inside = {cwd for cwd in {row.cwd for row in rows} if cwd and any(is_within(cwd, form) for form in forms)}
@@ -95,7 +136,7 @@ def in_folder(workspace: Workspace, rows: Sequence[SessionRow], folder: str) -> 
 
 def find_project(workspace: Workspace, project: str) -> list[SessionRow]:
     """Every stored session of exactly one project, hidden ones too."""
-    rows = in_project(workspace, select_sessions(workspace.store, Filter(kinds=None)), project)
+    rows = in_project(workspace, every_session(workspace.store), project)
     paths = sorted({row.project_path or "" for row in rows})
     if not paths:
         raise NotFound(

@@ -72,7 +72,7 @@ class _Evidence:
         paths = [edit.path for edit in turns.edits(store, row.pk) if edit.position >= self._plan_position]
         before = turns.load_turns(store, row.pk, offset=max(0, self._plan_position - 1), limit=1)
         planned_at = before[0].at.timestamp() if before and before[0].at else row.updated_at or 0
-        for other in sessions.select_sessions(store, sessions.Filter(kinds=None, since=planned_at)):
+        for other in sessions.every_session(store, since=planned_at):
             if other.pk != row.pk and not other.host and other.project_path == row.project_path:
                 paths += [edit.path for edit in turns.edits(store, other.pk) if (edit.at or 0) >= planned_at]
         return {os.path.realpath(path) for path in paths}

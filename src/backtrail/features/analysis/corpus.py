@@ -5,11 +5,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from backtrail.base.paths import project_name
 from backtrail.base.text.prose import clip, count
 from backtrail.core.notes.browse import read_note
 from backtrail.core.notes.front_matter import split_front_matter
 from backtrail.core.notes.sync import sync_notes
-from backtrail.core.sessions.lookup import find_session, in_project, is_excluded, visible_sessions
+from backtrail.core.sessions.filters import Filters
+from backtrail.core.sessions.lookup import find_session, is_excluded, visible_sessions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError, NotFound
 from backtrail.features.analysis.documents.dates import DateOrder
@@ -17,7 +19,6 @@ from backtrail.features.analysis.documents.document import Document, in_date_ord
 from backtrail.features.analysis.documents.files import Skipped, read_files
 from backtrail.features.analysis.documents.stored import note_document, session_document
 from backtrail.store.notes import NoteRow, all_notes
-from backtrail.store.sessions import project_name
 
 # Marks the notes that `--save` writes, so that an analysis never cites an earlier one as evidence.
 SAVED_TAG = "saved-analysis"
@@ -72,13 +73,15 @@ def _nothing_readable(workspace: Workspace, paths: Sequence[str | Path], skipped
 
 
 def _stored(workspace: Workspace, project: str | None, ids: Sequence[str]) -> Corpus:
+    if project or ids:
+        workspace.ensure_fresh()
     named = [find_session(workspace, typed) for typed in ids]
     for row in named:
         if is_excluded(workspace, row.cwd, row.repository):
             raise InputError(
                 f"Session {row.id} is in a folder that `exclude` lists. Take it out of that setting."
             )
-    listed = in_project(workspace, visible_sessions(workspace), project) if project else []
+    listed = visible_sessions(workspace, Filters(project=project)) if project else []
     rows = {row.pk: row for row in [*named, *listed]}.values()
     present = {row.id for row in rows}
     # A fork's copied turns count once, where its parent is read too.

@@ -37,7 +37,7 @@ def analyse(
     """An `Answer` if there is a question. The budget counts all that `model` has ever used."""
     limits = limits or Limits()
     question = None if question is None else _checked_question(workspace, question)
-    if 0 != limits.context_limit < LEAST_CONTEXT_LIMIT:
+    if limits.context_limit and limits.context_limit < LEAST_CONTEXT_LIMIT:
         raise InputError(f"--context-limit is too small. Give {LEAST_CONTEXT_LIMIT} tokens or more, or 0.")
     if model is None:
         raise InputError(

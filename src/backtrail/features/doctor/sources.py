@@ -10,12 +10,12 @@ from backtrail.core.ingest.duplicates import drop_yielded
 from backtrail.core.ingest.format_drift import drifted_sources
 from backtrail.core.ingest.job import Failed, Job, run_job
 from backtrail.core.ingest.scan import Found, Listing, Scan, is_current, place_of_root, scan_sources
-from backtrail.core.sessions.empty import searched_places
+from backtrail.core.sessions.installed import searched_places
 from backtrail.core.workspace import Workspace
 from backtrail.features.doctor.containment import REPORT, contained, failure
 from backtrail.model import Check
 from backtrail.store import checkpoints, removal
-from backtrail.store.sessions import Filter, select_sessions
+from backtrail.store.sessions import every_session
 
 _MOST_SHOWN = 5
 
@@ -83,7 +83,7 @@ class _Tally:
 
     def __init__(self, workspace: Workspace, scan: Scan) -> None:
         self._workspace, self._scan = workspace, scan
-        self._stored = {(row.source, row.id) for row in select_sessions(workspace.store, Filter(kinds=None))}
+        self._stored = {(row.source, row.id) for row in every_session(workspace.store)}
         self._checkpoints = checkpoints.load_checkpoints(workspace.store)
         self._buried = removal.buried(workspace.store)
         drop_yielded(workspace.store, scan, self._stored)

@@ -11,18 +11,9 @@ from backtrail.features.search.indexing import catch_up
 from backtrail.features.upkeep.repair import repair, store_damage
 from backtrail.model import Check
 from backtrail.store.sessions import count_sessions
+from backtrail.store.tables import ARCHIVE
 
 _LITTLE_SPACE_BYTES = 200_000_000
-_LOSSES = {
-    "sessions": "titles and folders",
-    "turns": "turns",
-    "output_blocks": "tool output",
-    "pins": "pins",
-    "names": "names",
-    "set_aside": "done and snooze marks",
-    "tombstones": "marks of forgotten sessions (forget those again)",
-    "meta": "the list of backups",
-}
 
 
 def checks(workspace: Workspace) -> Iterator[Check]:
@@ -43,7 +34,7 @@ def repair_checks(workspace: Workspace, *, rebuild: bool) -> Iterator[Check]:
     result = repair(workspace)
     if result.damaged_copy:
         detail = f"Salvaged {count(result.sessions, 'session')}. The old file is {result.damaged_copy}."
-        if losses := ", ".join(_LOSSES[table] for table in result.incomplete):
+        if losses := ", ".join(table.loss or "" for table in ARCHIVE if table.name in result.incomplete):
             fix = "What the agents still have is read again. For the rest, restore a backup if you have one."
             yield Check("repair: salvage", "warn", f"{detail} Unreadable in part: {losses}.", fix)
         else:

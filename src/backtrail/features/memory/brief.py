@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from backtrail.base.clock import DAY, age
 from backtrail.base.git.layout import find_checkout
-from backtrail.base.paths import shorten_home
+from backtrail.base.paths import project_name, shorten_home
 from backtrail.base.text.prose import clip
 from backtrail.base.text.tokens import estimate_tokens
 from backtrail.core.live.signals import live_signals
@@ -25,7 +25,7 @@ from backtrail.features.recap.evidence import Evidence
 from backtrail.features.recap.set_aside import Shelf
 from backtrail.model import Session, Todo
 from backtrail.store.rescrub import is_outdated
-from backtrail.store.sessions import SessionRow, project_name
+from backtrail.store.sessions import SessionRow
 
 DEFAULT_BUDGET = 500
 

@@ -20,6 +20,7 @@ from backtrail.store.sessions import SessionRow
 
 def project_card(workspace: Workspace, project: str) -> Card | None:
     """`project` is a name or any folder in it. The card covers the `days` up to its last activity."""
+    workspace.ensure_fresh()
     stored = visible_sessions(workspace)
     rows = in_project(workspace, stored, project)
     if not rows and (project == "." or os.path.isabs(project)) and os.path.isdir(project):
@@ -37,6 +38,7 @@ def project_card(workspace: Workspace, project: str) -> Card | None:
 
 def recent_projects(workspace: Workspace) -> list[Session]:
     """Each project's latest session, newest first."""
+    workspace.ensure_fresh()
     latest: dict[str, SessionRow] = {}
     for row in visible_sessions(workspace):
         if row.project_path:

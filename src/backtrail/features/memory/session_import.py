@@ -12,6 +12,7 @@ def import_session(
     workspace: Workspace, session_id: str, *, original_date: str | None = None, title: str | None = None
 ) -> ImportedConversation:
     """The conversation as the store has it: scrubbed, with its tool calls but not their output."""
+    workspace.ensure_fresh()
     session = describe_fully(workspace, find_session(workspace, session_id), {})
     if not session.turns:
         raise InputError(f"Session {session.short_id} has no messages yet, so there is nothing to import.")

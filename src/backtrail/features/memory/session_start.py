@@ -5,12 +5,11 @@ import select
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from msgspec import DecodeError, json
 
-from backtrail.base.log import log_step
+from backtrail.base.log import ignoring, log_step
 from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.notes.projects import link_by_name
 from backtrail.core.notes.sync import sync_notes
@@ -34,7 +33,7 @@ class HookInput(NamedTuple):
 def read_hook_input(descriptor: int = 0) -> HookInput:
     """What the agent wrote to stdin. A terminal, or a pipe that stays silent, is not waited for."""
     sent: Any = None
-    with suppress(OSError, DecodeError, ValueError, RecursionError):
+    with ignoring(OSError, DecodeError, ValueError, RecursionError):
         if not os.isatty(descriptor) and select.select([descriptor], [], [], _INPUT_WAIT_SECONDS)[0]:
             sent = json.decode(os.read(descriptor, _MAX_INPUT_BYTES))
     if not isinstance(sent, dict):

@@ -13,7 +13,7 @@ from backtrail.features.recap.shapes import Card
 from backtrail.model import Turn
 from backtrail.store import turns
 from backtrail.store.database import Store
-from backtrail.store.sessions import Filter, SessionRow, select_sessions, session_by_id
+from backtrail.store.sessions import SessionRow, every_session, session_by_id
 
 # Raise this when the prompt changes enough that old text should be written again.
 _VERSION = 1
@@ -73,7 +73,7 @@ class Brief:
         if len(card.sessions) == 1:
             return [lead.pk]
         place = lead.host, lead.project_path
-        rows = select_sessions(self._store, Filter(kinds=None))
+        rows = every_session(self._store)
         listed = {session.id for session in card.sessions}
         # Todos are merged from sessions that the card has no room to list.
         return [

@@ -15,7 +15,8 @@ from backtrail.core.live.signals import live_signals
 from backtrail.core.notes.projects import project_notes
 from backtrail.core.notes.sync import sync_notes
 from backtrail.core.sessions.describe import Signals, describe, describe_unstored
-from backtrail.core.sessions.empty import searched_folders
+from backtrail.core.sessions.filters import Filters
+from backtrail.core.sessions.installed import searched_folders
 from backtrail.core.sessions.lookup import is_excluded, visible_sessions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
@@ -38,9 +39,8 @@ def build_recap(
     limit: int | None = None,
     sources: Sequence[str] = (),
     group: Group = "project",
-    refresh: bool = True,
 ) -> Recap:
-    """Read what is live or in the window, unless `refresh` is off, and make the cards."""
+    """Read what is live or in the window, and make the cards."""
     days = workspace.settings.days if days is None else days
     limit = workspace.settings.limit if limit is None else limit
     if not 1 <= days <= MAX_DAYS or limit < 1 or group not in ("project", "session"):
@@ -50,7 +50,7 @@ def build_recap(
     for name in sources:
         workspace.sources.require(name)
     cutoff, unread = time.time() - days * DAY, 0
-    if refresh:
+    if workspace.freshness:
         options = RefreshOptions(
             since=cutoff, also=set(live_signals(workspace)), sources=sources or None, wait=_WAIT_SECONDS
         )
@@ -60,7 +60,7 @@ def build_recap(
         key: signal for key, signal in live_signals(workspace).items() if not sources or key[0] in sources
     }
 
-    stored = visible_sessions(workspace, sources=sources)
+    stored = visible_sessions(workspace, Filters(sources=tuple(sources)))
     rows, shelved = _choose(workspace, stored, signals, cutoff)
     members = [
         Evidence(workspace, *pair) for pair in zip(rows, describe(workspace, rows, signals), strict=True)

@@ -4,6 +4,7 @@ import subprocess
 from base64 import b64encode
 from collections.abc import Mapping
 
+from backtrail.base.log import log_ignored
 from backtrail.errors import BacktrailError
 
 _TIMEOUT_SECONDS = 3
@@ -42,5 +43,6 @@ def _pipe(argv: tuple[str, ...], content: bytes, env: Mapping[str, str]) -> bool
             argv, input=content, env=env, stdout=quiet, stderr=quiet, timeout=_TIMEOUT_SECONDS
         )
     except (OSError, subprocess.TimeoutExpired):
+        log_ignored()
         return False
     return done.returncode == 0

@@ -11,7 +11,8 @@ from backtrail.base.processes.table import Process, clients, own_processes, read
 from backtrail.base.scrub import repair
 from backtrail.core.live.lookup import look_up
 from backtrail.core.live.signals import live_signals
-from backtrail.core.live.status import describe_status
+from backtrail.core.live.status import current_status, describe_status
+from backtrail.core.sessions.lookup import matching_id
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError, NotFound
 from backtrail.features.resume.process_terminal import ProcessTerminal, terminal_of
@@ -27,8 +28,8 @@ MAX_PROMPT_CHARACTERS = 8000
 class Opened(Struct):
     """`via` names the route. With `attach`, nothing shows the session yet: run that in a terminal."""
 
-    session: Session
-    via: str
+    session: Session | None
+    via: str | None
     message: str
     attach: Launch | None = None
 
@@ -39,18 +40,26 @@ def longest_waiting(status: Status) -> Session | None:
 
 def open_session(
     workspace: Workspace,
-    session_id: str,
+    session_id: str | None,
     *,
     editor: bool = False,
     prompt: str | None = None,
     can_attach: bool = False,
 ) -> Opened:
-    """`can_attach` says that the caller has a terminal, and would rather use it than take over another."""
+    """Without an id, go to the session that has waited longest, if there is one.
+
+    `can_attach` says that the caller has a terminal, and would rather use it than take over another.
+    """
     if prompt and len(prompt) > MAX_PROMPT_CHARACTERS:
         raise InputError(
             f"The prompt is over {MAX_PROMPT_CHARACTERS} characters, too long for a link. Shorten it."
         )
-    session = _find(workspace, session_id)
+    if session_id is None:
+        if not (session := longest_waiting(current_status(workspace))):
+            return Opened(None, None, "No session is waiting on you.")
+    else:
+        workspace.ensure_fresh()
+        session = _find(workspace, session_id)
     if session.live and not editor and not prompt:
         if session.live.detached:
             attach = plan_resume(workspace, session.full_id).checked()
@@ -66,7 +75,7 @@ def _find(workspace: Workspace, typed: str) -> Session:
     except NotFound:
         # A session that has no prompt yet is not stored.
         running = describe_status(workspace, live_signals(workspace)).sessions
-        matches = [each for each in running if each.id.startswith(typed) or each.full_id.startswith(typed)]
+        matches = matching_id(running, typed)
         if len(matches) != 1:
             raise
         return matches[0]
@@ -76,7 +85,7 @@ def _terminal_of_session(workspace: Workspace, session: Session) -> ProcessTermi
     """None for a session without a terminal, such as one in an editor's panel."""
     if not session.live or not session.live.pid:
         return None
-    source, holder = workspace.sources.classes[session.source], read_process(session.live.pid)
+    source, holder = workspace.sources.source_class(session.source), read_process(session.live.pid)
     if not holder or not set(holder.argv[1:]) & set(source.service_commands):
         where = terminal_of(session.live.pid)
         return where if where.tty else None

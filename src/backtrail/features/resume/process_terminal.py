@@ -1,9 +1,10 @@
 """Where a process sits: its terminal device and the programs above it."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
+
+from backtrail.base.log import ignoring, log_ignored
 
 
 class ProcessTerminal(NamedTuple):
@@ -18,7 +19,7 @@ class ProcessTerminal(NamedTuple):
 
 def terminal_of(pid: int) -> ProcessTerminal:
     tty, lineage = None, {}
-    with suppress(psutil.Error):
+    with ignoring(psutil.Error):
         process = psutil.Process(pid)
         tty = process.terminal() if psutil.POSIX else None
         for each in (process, *process.parents()):
@@ -31,5 +32,6 @@ def sockets_of(pid: int) -> list[str]:
     try:
         addresses = [link.laddr for link in psutil.Process(pid).net_connections("unix")]
     except psutil.Error:
+        log_ignored()
         return []
     return list(dict.fromkeys(str(address) for address in addresses if address))

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
+from backtrail.base.log import log_ignored
 from backtrail.core.sessions.describe import shell_command
 from backtrail.errors import BacktrailError
 from backtrail.model import Launch
@@ -62,6 +63,7 @@ def output_of(argv: Sequence[str], env: Mapping[str, str]) -> str | None:
             argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS
         )
     except (OSError, subprocess.TimeoutExpired):
+        log_ignored()
         return None
     return None if done.returncode else done.stdout.decode(errors="replace")
 

@@ -42,6 +42,7 @@ class ResumePlan(Struct):
 
 def plan_resume(workspace: Workspace, session_id: str) -> ResumePlan:
     """Raises `CannotResume` where there is no command to give."""
+    workspace.ensure_fresh()
     row, session = look_up(workspace, session_id)
     if session.kind in ("subagent", "review"):
         parent = (

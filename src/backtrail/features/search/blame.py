@@ -1,7 +1,6 @@
 """Which sessions edited a file or folder, and what they had been asked."""
 
 import os
-from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec import Struct, structs
@@ -11,7 +10,9 @@ from backtrail.base.git.layout import find_checkout
 from backtrail.base.paths import expand, is_within, recorded_path
 from backtrail.base.scrub import repair
 from backtrail.base.text.prose import clip, is_substantive
-from backtrail.core.sessions.describe import Signals, describe
+from backtrail.core.live.signals import live_signals
+from backtrail.core.sessions.describe import describe
+from backtrail.core.sessions.filters import NO_FILTERS, Filters
 from backtrail.core.sessions.lookup import in_project
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
@@ -50,35 +51,32 @@ class Blame(Struct):
 def blame(
     workspace: Workspace,
     path: str,
+    filters: Filters = NO_FILTERS,
     *,
-    cwd: str | None = None,
     limit: int | None = None,
     offset: int = 0,
-    project: str | None = None,
-    sources: Sequence[str] = (),
-    since: float | None = None,
-    until: float | None = None,
-    signals: Signals | None = None,
 ) -> Blame:
     """The sessions that edited `path`, the latest edit first. The file need not exist any more.
 
-    A relative path starts at `cwd`. If nothing is or was there, it matches any part of an edited path.
+    If nothing is or was at a relative path, it matches any part of an edited path.
     """
     typed = repair(path)
     if not typed.strip():
         raise InputError("The path is empty. Give a file or folder, or . for this one.")
-    rows = findable_sessions(workspace, sources, everything=True)
+    workspace.ensure_fresh()
+    # The dates apply to the edits, and the other projects may have worktrees that hold the file.
+    project, since, until = filters.project, filters.since, filters.until
+    wider = structs.replace(filters, project=None, since=None, until=None, everything=True)
+    rows = findable_sessions(workspace, wider)
     shown = {row.pk: row for row in (in_project(workspace, rows, project) if project else rows)}
     credit = credit_subagents(workspace, list(shown))
     by_session: dict[int, list[StoredEdit]] = {}
-    for edit in sorted(
-        _edits_of(workspace, typed, cwd, rows), key=lambda e: (e.at or 0, e.turn), reverse=True
-    ):
+    for edit in sorted(_edits_of(workspace, typed, rows), key=lambda e: (e.at or 0, e.turn), reverse=True):
         at = edit.at or 0
         if edit.session in credit and (since is None or at >= since) and (until is None or at < until):
             by_session.setdefault(credit[edit.session], []).append(edit)
     page = [shown[pk] for pk in list(by_session)[offset:][:limit]]
-    described = describe(workspace, page, signals or {})
+    described = describe(workspace, page, live_signals(workspace))
     return Blame(
         [
             BlamedSession(**structs.asdict(session), edits=_explain(workspace, row, by_session[row.pk]))
@@ -88,14 +86,13 @@ def blame(
     )
 
 
-def _edits_of(workspace: Workspace, typed: str, cwd: str | None, rows: list[SessionRow]) -> list[StoredEdit]:
+def _edits_of(workspace: Workspace, typed: str, rows: list[SessionRow]) -> list[StoredEdit]:
     is_relative = not (recorded_path(typed).is_absolute() or typed.startswith("~"))
-    here = os.path.join(cwd or "", typed) if is_relative else typed
-    places = _places(workspace, here, rows)
+    places = _places(workspace, typed, rows)
     names = {recorded_path(place).name for place in places}
     named = {edit for name in names for edit in edits.edits_containing(workspace.store, name)}
     inside = {path for path in {e.path for e in named} if any(is_within(path, place) for place in places)}
-    if inside or not is_relative or typed.startswith(("./", "../")) or os.path.lexists(here):
+    if inside or not is_relative or typed.startswith(("./", "../")) or os.path.lexists(typed):
         return [edit for edit in named if edit.path in inside]
     tail = "/" + typed.replace("\\", "/").strip("/") + "/"
     ending = edits.edits_containing(workspace.store, tail.strip("/"))

@@ -9,6 +9,8 @@ from typing import Literal, get_args
 from msgspec import Struct, field
 
 from backtrail.base.log import log_step
+from backtrail.core.sessions.filters import NO_FILTERS, Filters, Kind, Within
+from backtrail.core.sessions.lookup import check_page
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
 from backtrail.features.search import indexing
@@ -19,8 +21,8 @@ from backtrail.features.search.matching import Matcher, Term
 from backtrail.features.search.phrases import apply_exclusions, apply_phrases
 from backtrail.features.search.query import MAX_QUERY_CHARACTERS, Query, parse_query
 from backtrail.features.search.ranking import Ranked, Similar, date_fit, is_pinned, rank
-from backtrail.features.search.results import Kind, Mode, NoteMatch, Passage, Passages, Results, Within
-from backtrail.features.search.scope import Filters, SearchScope
+from backtrail.features.search.results import Mode, NoteMatch, Passage, Passages, Results
+from backtrail.features.search.scope import SearchScope
 from backtrail.store.search_schema import NOTES, reading
 
 
@@ -39,29 +41,15 @@ class _Found(Struct, kw_only=True):
 def search(
     workspace: Workspace,
     query: str,
+    filters: Filters = NO_FILTERS,
     *,
     limit: int = 10,
     offset: int = 0,
-    project: str | None = None,
-    sources: Sequence[str] = (),
-    since: float | None = None,
-    until: float | None = None,
-    kind: Kind | None = None,
-    within: Within | None = None,
     mode: Mode = "auto",
-    tags: Sequence[str] = (),
-    everything: bool = False,
-    catch_up: bool = True,
 ) -> Results:
-    """The sessions and notes that best match, one hit for each. It does not read the agents' files.
-
-    `tags` keeps only notes that have them all; `everything` adds automated sessions. Without `catch_up`
-    it answers at once from what is indexed, and `complete` says whether that is everything.
-    """
-    if limit < 0 or offset < 0:
-        raise InputError("limit and offset cannot be negative. Give 0 or more.")
-    filters = Filters(project, sources, since, until, kind, within, tags, everything)
-    with _find(workspace, query, filters, mode, catch_up) as found:
+    """The sessions and notes that best match, one hit for each."""
+    check_page(limit, offset)
+    with _find(workspace, query, filters, mode, _make_current(workspace)) as found:
         hits = [next(found.passages(ranked)).hit for ranked in found.ranked[offset : offset + limit]]
     return Results(
         hits=hits, total=len(found.ranked), mode=found.mode, notices=found.notices, complete=found.complete
@@ -71,21 +59,14 @@ def search(
 def passages(
     workspace: Workspace,
     query: str,
+    filters: Filters = NO_FILTERS,
     *,
     limit: int = 8,
     per_session: int = 2,
-    project: str | None = None,
-    sources: Sequence[str] = (),
-    since: float | None = None,
-    until: float | None = None,
-    kind: Kind | None = None,
-    within: Within | None = None,
     mode: Mode = "auto",
-    catch_up: bool = True,
 ) -> Passages:
     """The best `limit` passages in the order of `search`, at most `per_session` from a session or note."""
-    filters = Filters(project, sources, since, until, kind, within)
-    with _find(workspace, query, filters, mode, catch_up) as found:
+    with _find(workspace, query, filters, mode, _make_current(workspace)) as found:
         every = (each for ranked in found.ranked for each in islice(found.passages(ranked), per_session))
         best = list(islice(every, limit))
     return Passages(passages=best, mode=found.mode, notices=found.notices, complete=found.complete)
@@ -96,7 +77,7 @@ def note_matches(
 ) -> dict[int, NoteMatch]:
     """Every note that matches by word or by meaning, by its number in the store."""
     indexing.catch_up_notes(workspace)
-    with _find(workspace, query, Filters(kind="note", tags=tags), mode, catch_up=False) as found:
+    with _find(workspace, query, Filters(kind="note", tags=tuple(tags)), mode, is_current=True) as found:
         return {
             each.row.pk - NOTES: NoteMatch(
                 score=each.score,
@@ -108,16 +89,25 @@ def note_matches(
         }
 
 
+def _make_current(workspace: Workspace) -> bool:
+    """Read and index as far as the workspace allows, and return whether all that is stored is indexed."""
+    if not (allowed := workspace.freshness):
+        return indexing.is_current(workspace.store)
+    workspace.ensure_fresh()
+    return indexing.catch_up(workspace, wait=allowed.wait, budget=allowed.budget)
+
+
 @contextmanager
-def _find(workspace: Workspace, typed: str, filters: Filters, mode: Mode, catch_up: bool) -> Iterator[_Found]:
+def _find(
+    workspace: Workspace, typed: str, filters: Filters, mode: Mode, is_current: bool
+) -> Iterator[_Found]:
     """Rank inside one view of the store, which stays open while the caller reads the hits' text."""
     _check_choice("mode", mode, get_args(Mode))
     _check_choice("kind", filters.kind, get_args(Kind))
     _check_choice("within", filters.within, get_args(Within))
-    is_current = indexing.catch_up(workspace) if catch_up else indexing.is_current(workspace.store)
     started = time.monotonic()
     # Cleaned as a path is: a commit hash or an id looks random, and is a fair thing to search for.
-    query = parse_query(workspace.clean.path(typed[: 2 * MAX_QUERY_CHARACTERS]), workspace.sources.classes)
+    query = parse_query(workspace.clean.path(typed[: 2 * MAX_QUERY_CHARACTERS]), workspace.sources.usable)
     with reading(workspace.store) as has_index:
         scope = SearchScope(workspace, query, filters)
         found = _Found(scope=scope, notices=query.notices, complete=is_current and workspace.complete)

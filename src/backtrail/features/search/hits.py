@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from backtrail.base.clock import to_datetime
+from backtrail.base.paths import project_name
 from backtrail.base.text.chunks import Mark
 from backtrail.base.text.prose import clip
 from backtrail.core.sessions.describe import short_id
@@ -16,7 +17,7 @@ from backtrail.features.search.scope import Row, SearchScope
 from backtrail.features.search.snippets import SNIPPET_CHARACTERS, Snippet, best_snippet
 from backtrail.store import search_reads as reads
 from backtrail.store.search_schema import Lane, lane_of
-from backtrail.store.sessions import SessionRow, project_name, sessions_by_pk
+from backtrail.store.sessions import SessionRow, sessions_by_pk
 
 
 def passages_of(scope: SearchScope, ranked: Ranked, wanted: Sequence[Term]) -> Iterator[Passage]:

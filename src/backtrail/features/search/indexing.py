@@ -3,12 +3,11 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import count, islice
 
 from backtrail.base import subprocesses
 from backtrail.base.locks import exclusive
-from backtrail.base.log import log_step
+from backtrail.base.log import ignoring, log_step
 from backtrail.base.text.chunks import Piece, pack
 from backtrail.core.notes.sync import sync_notes
 from backtrail.core.workspace import Workspace
@@ -75,7 +74,7 @@ def is_current(store: Store) -> bool:
 
 
 def _is_current_as_it_stands(workspace: Workspace) -> bool:
-    with suppress(StoreError):  # a note has changed
+    with ignoring(StoreError):  # a note has changed
         sync_notes(workspace)
         if is_current(workspace.store):
             return True

@@ -14,8 +14,9 @@ from backtrail.features.search.matching import Form, Term, rarity
 from backtrail.features.search.output import best_excerpt
 from backtrail.features.search.scope import SearchScope
 from backtrail.store import search_reads as reads
-from backtrail.store.search_schema import LANE_SHIFT, OWNER_SHIFT, Lane, lane_of
+from backtrail.store.search_schema import OWNER_SHIFT, Lane, lane_of
 
+_LANE_BITS = 0b1111 << LANE_SHIFT
 _LANE_WEIGHTS: dict[int, float] = {
     Lane.PROSE: 1.0,
     Lane.TITLE: 0.9,
@@ -100,12 +101,13 @@ class KeywordScorer:
                 chunks = form.chunks
                 # Once rarer terms have found plenty, a common one adds to those, and one chunk to each owner.
                 if is_full:
-                    chunks = [*filter(worth.__contains__, chunks), *self._runs[id(form)].firsts]
+                    chunks = [chunk for chunk in chunks if chunk in worth] + list(self._runs[id(form)].firsts)
                 values.update(dict.fromkeys(chunks, form.value))
-            for chunk in filter(worth.__contains__, values):
+            for chunk in values.keys() & worth.keys():
                 values[chunk] += worth[chunk]
             worth.update(values)
-        for chunk in filter((15 << LANE_SHIFT).__and__, worth):  # those not in the first lane, prose
+        # Prose, whose weight is 1, is lane 0. Testing the bits saves a call for most chunks.
+        for chunk in [chunk for chunk in worth if chunk & _LANE_BITS]:
             worth[chunk] *= _LANE_WEIGHTS[lane_of(chunk)]
         best: dict[int, int] = {}
         most: dict[int, float] = {}

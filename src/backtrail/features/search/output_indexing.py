@@ -3,11 +3,12 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backtrail.base import subprocesses
+from backtrail.base.log import ignoring
 from backtrail.base.text.terms import distinct_words
 from backtrail.errors import StoreError
 from backtrail.store import outputs
@@ -70,6 +71,6 @@ def second_process(store: Store) -> Iterator["subprocess.Popen[bytes]"]:
 def serve() -> None:
     path, parent = sys.argv[1:]
     # The parent meets the same fault when it takes over, and reports it.
-    with suppress(StoreError):
+    with ignoring(StoreError):
         for _ in index_output(Store(Path(path)), lambda: os.getppid() == int(parent)):
             pass

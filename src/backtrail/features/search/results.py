@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-Kind = Literal["session", "note", "document"]
+from backtrail.core.sessions.filters import Kind
+
 Mode = Literal["auto", "keyword", "hybrid"]
-Within = Literal["prose", "commands", "files", "output"]
 
 
 class Hit(Struct, kw_only=True):

@@ -3,18 +3,18 @@
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 
-from msgspec import Struct
+from msgspec import structs
 
-from backtrail.base.paths import expand
-from backtrail.core.sessions.lookup import in_project, is_excluded, visible_sessions
+from backtrail.base.paths import expand, project_name
+from backtrail.core.sessions.filters import Filters
+from backtrail.core.sessions.lookup import in_project, is_excluded, shown_kinds, visible_sessions
 from backtrail.core.workspace import Workspace
 from backtrail.features.search.query import Query
-from backtrail.features.search.results import Kind, Within
 from backtrail.store import search_reads as reads
 from backtrail.store.edits import edits_containing
 from backtrail.store.search_reads import NoteRow
 from backtrail.store.search_schema import OWNER_SHIFT, Lane, lane_of
-from backtrail.store.sessions import SessionRow, project_name
+from backtrail.store.sessions import SessionRow
 
 Row = SessionRow | NoteRow
 
@@ -26,17 +26,6 @@ _LANES = {
 }
 # Search as you type asks for the same sessions at every key, and reading thousands takes a while.
 _latest: dict[Hashable, list[SessionRow]] = {}
-
-
-class Filters(Struct):
-    project: str | None = None
-    sources: Sequence[str] = ()
-    since: float | None = None
-    until: float | None = None
-    kind: Kind | None = None
-    within: Within | None = None
-    tags: Sequence[str] = ()
-    everything: bool = False
 
 
 class SearchScope:
@@ -121,7 +110,9 @@ class SearchScope:
         filters, typed = self._filters, self._query.sources
         if filters.kind not in (None, "session") or filters.tags:
             return []
-        rows = findable_sessions(self.workspace, filters.sources, everything=filters.everything)
+        rows = findable_sessions(
+            self.workspace, structs.replace(filters, project=None, since=None, until=None)
+        )
         if self._since is not None or self._until is not None:
             rows = [row for row in rows if self._is_in_time(row)]
         return [row for row in rows if row.source in typed] if typed else rows
@@ -132,7 +123,8 @@ class SearchScope:
 
     def _notes(self) -> list[NoteRow]:
         filters = self._filters
-        if filters.kind not in (None, "note") or filters.sources or self._query.sources:
+        is_for_sessions = filters.sources or self._query.sources or filters.cwd or filters.pinned
+        if filters.kind not in (None, "note") or is_for_sessions:
             return []
         return [
             note
@@ -143,14 +135,14 @@ class SearchScope:
         ]
 
 
-def findable_sessions(workspace: Workspace, sources: Sequence[str], *, everything: bool) -> list[SessionRow]:
+def findable_sessions(workspace: Workspace, filters: Filters) -> list[SessionRow]:
     """Archiving a session takes it off the lists, but it can still be found. Do not change the result."""
     settings = workspace.settings
-    key = (workspace.paths, settings, tuple(sources), everything, reads.sessions_fingerprint(workspace.store))
+    key = (workspace.paths, settings, filters, reads.sessions_fingerprint(workspace.store))
     if (rows := _latest.get(key)) is None:
-        shown = {"scheduled": settings.show_scheduled, "review": settings.show_reviews}
-        rows = visible_sessions(workspace, sources=sources, everything=True)
-        rows = [row for row in rows if everything or shown.get(row.kind, True)]
+        kinds = shown_kinds(settings, everything=filters.everything)
+        rows = visible_sessions(workspace, structs.replace(filters, everything=True))
+        rows = [row for row in rows if row.kind in kinds]
         _latest.clear()
         _latest[key] = rows
     return rows

@@ -1,9 +1,9 @@
 """Scoring by meaning, with whatever vectors there are. Without any, neither numpy nor a model is loaded."""
 
 import threading
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from backtrail.base.log import ignoring
 from backtrail.base.text.terms import words
 from backtrail.core.workspace import Workspace
 from backtrail.features.search.embedding.base import EmbeddingUnavailable
@@ -29,7 +29,7 @@ _NOISE_COSINE = 0.5
 
 def warm_up(workspace: Workspace) -> bool:
     """Load the model and the vectors for every thread of this process. False if it has to use keywords."""
-    with reading(workspace.store) as has_index, suppress(EmbeddingUnavailable):
+    with reading(workspace.store) as has_index, ignoring(EmbeddingUnavailable):
         if has_index:
             _embed_query(workspace, "ready")
             return True
@@ -40,10 +40,10 @@ def start_loading_model(workspace: Workspace) -> None:
     """If a search is going to need it, load it on another core while this thread refreshes."""
 
     def load() -> None:
-        with suppress(EmbeddingUnavailable):  # the search meets the same fault, and reports it
+        with ignoring(EmbeddingUnavailable):  # the search meets the same fault, and reports it
             choose_embedder(workspace)
 
-    with reading(workspace.store) as has_index, suppress(EmbeddingUnavailable):
+    with reading(workspace.store) as has_index, ignoring(EmbeddingUnavailable):
         if has_index:
             _stored_model(workspace)
             threading.Thread(target=load).start()

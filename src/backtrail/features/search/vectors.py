@@ -51,7 +51,7 @@ def coverage(store: Store, model: str) -> Coverage:
     return Coverage(model=model, embedded=embedded, total=total)
 
 
-def fetch_model(workspace: Workspace, announce: Callable[[str], None]) -> None:
+def fetch_model(workspace: Workspace, announce: Callable[[str], object]) -> None:
     """Download the model, unless it is here already or a variable forbids it."""
     name = workspace.settings.embed_model
     if needs_download(workspace) and not offline_variable(workspace.env):

@@ -20,6 +20,7 @@ def rename(workspace: Workspace, session_id: str, title: str | None) -> Session:
             raise InputError("The title is empty. Type one, or use --clear to remove the name you gave.")
         if len(title) > MAX_TITLE_LENGTH:
             raise InputError(f"The title has {len(title)} characters. Shorten it to {MAX_TITLE_LENGTH}.")
+    workspace.ensure_fresh()
     with workspace.store.transaction():
         row = find_session(workspace, session_id)
         choose_name(workspace.store, row.pk, title)

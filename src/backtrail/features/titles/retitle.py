@@ -12,6 +12,7 @@ from backtrail.core.llm.errors import ContextTooLong, ModelError
 from backtrail.core.llm.parallel import outcomes
 from backtrail.core.llm.prompts import quoting
 from backtrail.core.llm.schemas import object_schema
+from backtrail.core.sessions.filters import Filters
 from backtrail.core.sessions.lookup import visible_sessions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
@@ -59,6 +60,7 @@ def retitle(
     """Each title is saved as it arrives, so another run carries on where this one stopped."""
     if limit is not None and limit < 1:
         raise InputError("limit must be above 0.")
+    workspace.ensure_fresh()
     due = _due(workspace, project)
     rows, result, problem = due[:limit], Retitled(remaining=len(due)), None
     if not rows:
@@ -96,7 +98,7 @@ def _due(workspace: Workspace, project: str | None) -> list[SessionRow]:
     counts = generated_name_counts(workspace.store)
     due = [
         row
-        for row in visible_sessions(workspace, project=project)
+        for row in visible_sessions(workspace, Filters(project=project))
         if not (row.chosen or row.user_title) and row.message_count > counts.get(row.pk, 0)
     ]
     return sorted(due, key=lambda row: row.pk in counts)

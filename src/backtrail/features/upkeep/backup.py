@@ -22,6 +22,12 @@ class Backup(Struct):
 
 def backup(workspace: Workspace, destination: str | Path, *, force: bool = False) -> Backup:
     """A folder gets a dated file. An existing file is replaced only with `force`, by a whole copy."""
+    workspace.store.check_version()
+    try:
+        workspace.ensure_fresh()
+    except StoreError as error:  # on a full disk, what is stored can still be saved elsewhere
+        workspace.warn(f"The newest history is not in this copy: {error}")
+        workspace.complete = False
     target = _target(workspace, os.fspath(destination), force=force)
     if damage := find_damage(workspace.store):
         raise StoreError(

@@ -7,7 +7,6 @@ from backtrail.base.locks import exclusive
 from backtrail.core.workspace import Workspace
 from backtrail.errors import StoreError
 from backtrail.store import removal
-from backtrail.store.sessions import Filter, SessionRow, select_sessions
 
 
 @contextmanager
@@ -15,10 +14,6 @@ def no_refresh(workspace: Workspace) -> Iterator[None]:
     """Wait for a running refresh, and hold the next one off."""
     with exclusive(workspace.paths.store_lock("refresh"), None):
         yield
-
-
-def every_session(workspace: Workspace) -> list[SessionRow]:
-    return select_sessions(workspace.store, Filter(kinds=None))
 
 
 def purge_store(workspace: Workspace) -> bool:

@@ -5,17 +5,17 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from backtrail.base.paths import expand
+from backtrail.base.paths import expand, project_name
 from backtrail.base.scrub import repair
 from backtrail.base.text.prose import clip
-from backtrail.core.sessions.lookup import find_project, find_session
+from backtrail.core.sessions.lookup import find_project, find_session, matching_id
 from backtrail.core.workspace import Workspace
 from backtrail.errors import Ambiguous, InputError, NotFound
-from backtrail.features.upkeep.erase import every_session, no_refresh, purge_store
+from backtrail.features.upkeep.erase import no_refresh, purge_store
 from backtrail.features.upkeep.remaining_copies import Holder, find_holders
 from backtrail.store import marks, removal
 from backtrail.store.removal import Family, Tombstone
-from backtrail.store.sessions import SessionRow, project_name
+from backtrail.store.sessions import SessionRow, every_session, session_by_id
 
 
 class ForgottenSession(Struct, kw_only=True):
@@ -38,6 +38,13 @@ class Forgetting(Struct, kw_only=True):
     purged: bool = False
 
 
+class Undone(Struct):
+    """The full ids of the sessions that may be read again, and of those that were."""
+
+    lifted: list[str]
+    restored: list[str]
+
+
 def forget(
     workspace: Workspace,
     session_id: str | None = None,
@@ -47,12 +54,13 @@ def forget(
 ) -> Forgetting:
     """Forget a session or a project, with their subagents, if `confirm` agrees to what would go."""
     _require_one(session_id, project)
+    workspace.ensure_fresh()
     chosen = (
         find_project(workspace, project)
         if project is not None
         else [find_session(workspace, session_id or "", excluded=True)]
     )
-    stored = every_session(workspace)
+    stored = every_session(workspace.store)
     families = _with_descendants(chosen, stored)
     result = Forgetting(
         sessions=[_describe(family) for family in families],
@@ -62,7 +70,7 @@ def forget(
         return result
     with no_refresh(workspace), workspace.store.transaction():
         # A subagent may have been stored while the user was deciding.
-        for family in _with_descendants(chosen, every_session(workspace)):
+        for family in _with_descendants(chosen, every_session(workspace.store)):
             removal.delete_family(workspace.store, family, "forgotten")
         if project is not None:
             for host in {row.host for row in chosen}:
@@ -73,19 +81,17 @@ def forget(
     return result
 
 
-def undo_forget(
-    workspace: Workspace, session_id: str | None = None, *, project: str | None = None
-) -> list[str]:
-    """Lift tombstones, pruned sessions' too, so that the next refresh reads what the agent still has.
-
-    Return the sessions' full ids.
-    """
+def undo_forget(workspace: Workspace, session_id: str | None = None, *, project: str | None = None) -> Undone:
+    """Lift tombstones, pruned sessions' too, and read again what the agent still has."""
     _require_one(session_id, project)
     with no_refresh(workspace):
         stones = removal.tombstones(workspace.store)
         lifted = _of_project(workspace, stones, project) if project else _named(stones, session_id or "")
         removal.lift_tombstones(workspace.store, lifted)
-    return [f"{stone.source}:{stone.id}" for stone in lifted]
+    workspace.refresh()
+    full_ids = {stone: f"{stone.source}:{stone.id}" for stone in lifted}
+    restored = [full_ids[stone] for stone in lifted if session_by_id(workspace.store, stone.source, stone.id)]
+    return Undone(list(full_ids.values()), restored)
 
 
 def is_only_copy(row: SessionRow) -> bool:
@@ -121,12 +127,7 @@ def _describe(family: Family) -> ForgottenSession:
 
 def _named(stones: list[Tombstone], typed: str) -> list[Tombstone]:
     typed = repair(typed).strip()
-    forms = {stone: (stone.id, f"{stone.source}:{stone.id}") for stone in stones}
-    found = [stone for stone in stones if typed in forms[stone]] or [
-        stone
-        for stone in stones
-        if any(form.startswith(typed) for form in forms[stone][: 1 + (":" in typed)])
-    ]
+    found = matching_id(stones, typed)
     if not found:
         raise NotFound(f"No forgotten or pruned session's id starts with {clip(typed, 80)!r}.")
     if len(found) > 1:

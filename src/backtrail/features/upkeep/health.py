@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from backtrail.base.text.prose import count
 from backtrail.core.sessions.lookup import is_excluded
 from backtrail.core.workspace import Workspace
-from backtrail.features.upkeep.erase import every_session
 from backtrail.features.upkeep.schedule import Scheduler
 from backtrail.features.upkeep.schedule.jobs import Scheduled
 from backtrail.model import Check
+from backtrail.store.sessions import every_session
 
 
 def checks(workspace: Workspace) -> Iterator[Check]:
@@ -49,7 +49,9 @@ def _exclusions(workspace: Workspace) -> Iterator[Check]:
                 f"{typed!r} is not a full path, so it changes with the folder that you run backtrail in.",
                 'Write it in full, such as "~/code/private".',
             )
-    hidden = [row for row in every_session(workspace) if is_excluded(workspace, row.cwd, row.repository)]
+    hidden = [
+        row for row in every_session(workspace.store) if is_excluded(workspace, row.cwd, row.repository)
+    ]
     if not hidden:
         yield Check(
             "exclude", "ok", f"Nothing is stored from {count(len(workspace.excluded), 'excluded folder')}."

@@ -9,16 +9,18 @@ from pathlib import Path
 from msgspec import Struct
 
 from backtrail.base.clock import DAY
+from backtrail.base.log import log_ignored
 from backtrail.base.scrub import REDACTED
 from backtrail.base.text.prose import count
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.sessions.lookup import is_excluded
 from backtrail.core.workspace import Workspace
-from backtrail.features.upkeep.erase import every_session, no_refresh, purge_store
+from backtrail.features.upkeep.erase import no_refresh, purge_store
 from backtrail.features.upkeep.forget import is_only_copy
 from backtrail.features.upkeep.volumes import is_out_of_reach
 from backtrail.store import removal, sessions
 from backtrail.store.removal import Family
-from backtrail.store.sessions import SessionRow
+from backtrail.store.sessions import SessionRow, every_session
 
 
 class Verdict(Struct, kw_only=True):
@@ -41,7 +43,8 @@ class Pruning(Struct, kw_only=True):
 def prune(
     workspace: Workspace, *, dry_run: bool = False, confirm: Callable[[list[Verdict]], bool] = lambda _: True
 ) -> Pruning:
-    """Refresh first: the verdicts go by what is stored."""
+    """The verdicts go by what is stored, so it first reads everything, however long that takes."""
+    workspace.refresh(RefreshOptions(wait=None))
     verdicts = [verdict for verdict, _ in _Judge(workspace).verdicts()]
     result = Pruning(verdicts=verdicts)
     doomed = {(verdict.source, verdict.id) for verdict in verdicts if not verdict.keep}
@@ -69,7 +72,9 @@ class _Judge:
         self._workspace = workspace
         # What `exclude` hides is an only copy that the user cannot see to pin.
         self._rows = [
-            row for row in every_session(workspace) if not is_excluded(workspace, row.cwd, row.repository)
+            row
+            for row in every_session(workspace.store)
+            if not is_excluded(workspace, row.cwd, row.repository)
         ]
         self._gone: dict[str, bool] = {}
 
@@ -134,5 +139,6 @@ class _Judge:
                     target = os.fsdecode(pointer.read_bytes()).strip()
                     found.append(Path(os.path.normpath(pointer.parent / target)).parent)
             except OSError:
+                log_ignored()
                 continue
         return found

@@ -66,8 +66,8 @@ def _replace_damaged(workspace: Workspace) -> Repair:
     with tempfile.TemporaryDirectory(prefix=f"{kept.name}.work-", dir=path.parent) as folder:
         scratch = Path(folder)
         _copy_with_log(path, scratch / "old")
+        incomplete = salvage(scratch / "old", scratch / "new")
         with closing(Store(scratch / "new")) as new:
-            incomplete = salvage(scratch / "old", new)
             sessions = count_sessions(new)
         # The store's name never stands empty: another command would start a blank one there.
         _copy_with_log(path, kept)

@@ -1,9 +1,13 @@
 """Upkeep that rides on ordinary commands. Each function returns lines to tell the user."""
 
 import time
+from collections.abc import Callable
+
+from msgspec import Struct
 
 from backtrail.base.clock import DAY
 from backtrail.base.text.prose import count
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.store.sessions import count_sessions
 
@@ -39,3 +43,21 @@ def suggest_schedule(workspace: Workspace) -> list[str]:
     if not scheduler.is_supported or "hourly" in scheduler.installed():
         return []
     return ["Tip: agents delete old transcripts. `backtrail schedule --hourly` saves them before that."]
+
+
+class Indexed(Struct):
+    """`sessions` are stored in all, and `changed` of them were read just now."""
+
+    sessions: int
+    changed: int
+
+
+def index_now(workspace: Workspace, *, full: bool, say: Callable[[str], object]) -> Indexed:
+    """Read all history, prune it if the settings ask for that, and index its words."""
+    from backtrail.features.search.indexing import catch_up
+
+    report = workspace.refresh(RefreshOptions(full=full, wait=None))
+    for line in auto_prune(workspace):
+        say(line)
+    workspace.complete = catch_up(workspace, wait=None) and report.complete
+    return Indexed(count_sessions(workspace.store), report.changed)

@@ -5,6 +5,8 @@ import re
 from functools import cache
 from pathlib import Path
 
+from backtrail.base.log import log_ignored
+
 # The folder at which the usual systems mount a disk, a share or someone's home.
 _VOLUME = re.compile(r"/(?:home|Users|Volumes|mnt|net|run/media/[^/]+|media(?:/[^/]+)?)/[^/]+")
 
@@ -17,6 +19,7 @@ def is_out_of_reach(missing: str) -> bool:
     except (FileNotFoundError, NotADirectoryError):
         pass
     except OSError:
+        log_ignored()
         return True
     nearest = next((parent for parent in path.parents if os.path.exists(parent)), None)
     # A whole top-level folder is another machine's or a container's, or an absent drive.
@@ -35,6 +38,7 @@ def _is_bare(folder: Path) -> bool:
     try:
         return not os.listdir(folder)
     except OSError:
+        log_ignored()
         return True
 
 
@@ -43,6 +47,7 @@ def _listed_mount_points() -> list[str]:
     try:
         lines = Path("/etc/fstab").read_text("utf-8", "replace").split("\n")
     except OSError:
+        log_ignored()
         return []
     entries = [line.split() for line in lines if not line.lstrip().startswith("#")]
     return [fields[1].replace("\\040", " ") for fields in entries if fields[1:] and fields[1].startswith("/")]

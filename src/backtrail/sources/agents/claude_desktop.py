@@ -5,10 +5,5 @@ from backtrail.sources.registration import Registration
 
 
 def registration(root: Root) -> Registration:
-    if root.platform == "darwin":
-        settings = root.home / "Library" / "Application Support"
-    elif root.platform == "win32":
-        settings = root.variable("APPDATA") or root.home / "AppData" / "Roaming"
-    else:
-        settings = root.variable("XDG_CONFIG_HOME") or root.home / ".config"
+    settings = root.settings_folder()
     return Registration(label="Claude Desktop", servers_file=settings / "Claude/claude_desktop_config.json")

@@ -5,6 +5,7 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import Any
 
+from backtrail.base.log import log_ignored
 from backtrail.base.text.decoding import decode_saved, decode_utf8
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading, Ref, Warn
@@ -96,6 +97,7 @@ def read_side_json(path: str | Path) -> Any:
         content = read_side_text(path)
         return decode_any(content) if content else None
     except (SourceError, BadRecord):
+        log_ignored()
         return None
 
 

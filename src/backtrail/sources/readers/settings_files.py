@@ -18,7 +18,7 @@ def read_setting(path: Path, dotted: str) -> Any:
         content = read_side_text(path)
         return nested(parse(content).value, dotted) if content else None
     except (SourceError, ValueError, RecursionError):
-        log_ignored(f"reading {path}")
+        log_ignored()
         return None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from backtrail.base.log import log_ignored
 from backtrail.sources.readers.records import BadRecord, decode_any
 
 _FIRST_BLOCK_BYTES = 64 << 10
@@ -22,6 +23,7 @@ def latest_objects(path: str | Path) -> Iterator[dict[str, Any]]:
             if isinstance(record, dict):
                 yield record
     except OSError:
+        log_ignored()
         return
 
 

@@ -4,9 +4,9 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
+from backtrail.base.log import ignoring
 from backtrail.sources.readers.files import entries
 
 _DATA = re.compile(r"\.(?:jsonl?|ndjson|db|sqlite3?|pb|bin|cbor|msgpack)(?:\.\w+)?$")
@@ -25,7 +25,7 @@ def find_unrecognised_transcript(folders: Iterable[Path]) -> str | None:
     while waiting and seen < _MOST_ENTRIES:
         for entry in entries(waiting.popleft(), lambda _: None):
             seen += 1
-            with suppress(OSError):
+            with ignoring(OSError):
                 if entry.is_dir(follow_symlinks=False):
                     if entry.name not in _NOT_ENTERED:
                         waiting.append(entry.path)

@@ -2,10 +2,10 @@
 
 from starlette.responses import Response
 
-from backtrail.core.sessions.empty import searched_folders
+from backtrail.core.sessions.installed import searched_folders
+from backtrail.features.browse.listing import filter_choices
 from backtrail.web import queries
 from backtrail.web.calls import Call
-from backtrail.web.views.choices import filter_choices
 
 SESSIONS_ON_A_PAGE = 50
 

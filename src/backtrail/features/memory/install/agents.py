@@ -4,31 +4,21 @@ import codecs
 import json
 import shlex
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from backtrail.base.log import ignoring
 from backtrail.base.text.decoding import decode_exact, decode_utf8
 from backtrail.core.workspace import Workspace
-from backtrail.errors import InputError
+from backtrail.errors import InputError, SourceError
 from backtrail.features.memory.install import hooks, invocation, servers
 from backtrail.features.memory.install.files import read_settings, replace_settings, require_writable
 from backtrail.sources.agents import claude_desktop
-from backtrail.sources.agents.claude_code import registration as claude_code
-from backtrail.sources.agents.codex import registration as codex
-from backtrail.sources.agents.cursor import registration as cursor
 from backtrail.sources.base import Root
 from backtrail.sources.registration import HookPlace, Registration
-
-AGENTS: dict[str, Callable[[Root], Registration]] = {
-    "claude-code": claude_code.registration,
-    "codex": codex.registration,
-    "cursor": cursor.registration,
-    "claude-desktop": claude_desktop.registration,
-}
 
 Part = Literal["server", "skill", "hook"]
 
@@ -58,6 +48,20 @@ class _Edit(NamedTuple):
     after: bytes | None
 
 
+def registrations(workspace: Workspace) -> dict[str, Registration]:
+    """Every agent that can be set up on this machine, plugins' too, by name."""
+    found = {}
+    for name in workspace.sources.usable:
+        try:
+            source = workspace.sources.on_this_machine(name)
+            if place := source and source.registration():
+                found[name] = place
+        except SourceError as error:
+            workspace.warn(f"{name}: {error}")
+    root = Root(home=workspace.paths.home, env=workspace.env)
+    return found | {"claude-desktop": claude_desktop.registration(root)}
+
+
 def install(
     workspace: Workspace,
     agent: str,
@@ -68,9 +72,9 @@ def install(
     announce: Callable[[Change], None] = lambda _: None,
 ) -> Installation:
     """If any file cannot be understood, none is changed. `announce` sees each change before any is made."""
-    if agent not in AGENTS:
-        raise InputError(f"{agent!r} is not an agent to install in. Use one of: {', '.join(AGENTS)}.")
-    place = AGENTS[agent](Root(home=workspace.paths.home, env=workspace.env))
+    known, agent = registrations(workspace), agent.lower()
+    if not (place := known.get(agent)):
+        raise InputError(f"{agent!r} is not an agent to install in. Use one of: {', '.join(known)}.")
     edits = list(_plan(workspace, place, hook=hook, uninstall=uninstall))
     changes = [
         Change(
@@ -90,7 +94,7 @@ def install(
         backup = replace_settings(edit.path, edit.before, edit.after, keep=edit.before != _skill())
         change.backup = str(backup) if backup else None
         if edit.after is None:
-            with suppress(OSError):
+            with ignoring(OSError):
                 edit.path.parent.rmdir()
     advice = [] if uninstall else list(_advice(place, [edit for edit, _ in due], hook=hook))
     return Installation(agent=agent, dry_run=dry_run, changes=changes, advice=advice)

@@ -3,10 +3,10 @@
 import os
 import stat
 import time
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from backtrail.base.log import ignoring
 from backtrail.core.notes.durable import make_folders, publish, write_flushed
 from backtrail.errors import BacktrailError, InputError
 
@@ -58,7 +58,7 @@ def replace_settings(path: Path, before: bytes | None, after: bytes | None, *, k
             f"Cannot write {path}: {error.strerror}. Check its folder's permissions and the free space."
         ) from error
     finally:
-        with suppress(OSError):
+        with ignoring(OSError):
             draft.unlink()
     return backup
 
@@ -70,7 +70,7 @@ def _draft_beside(path: Path) -> Path:
 def _copy_ownership(source: Path, target: Path) -> None:
     status = source.stat()
     target.chmod(stat.S_IMODE(status.st_mode))
-    with suppress(OSError, AttributeError):
+    with ignoring(OSError, AttributeError):
         os.chown(target, status.st_uid, status.st_gid)
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from backtrail.base import subprocesses
 from backtrail.base.paths import path_variable
+from backtrail.sources.registry import BUILT_IN
 
 # Codex and the desktop apps do not hand the shell's variables on to a server.
 _PLACES = (
     "BACKTRAIL_HOME",
     "BACKTRAIL_DB",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
+    *(variable for agent in BUILT_IN.values() for variable in agent.variables),
     "HF_HOME",
     "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",

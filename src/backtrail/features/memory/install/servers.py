@@ -4,12 +4,12 @@ import copy
 import re
 import tomllib
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from backtrail.base.log import ignoring
 from backtrail.features.memory.install.json_document import JsonDocument
 
 NAME = "backtrail"
@@ -52,7 +52,7 @@ def edit_toml_server(text: str, key: str, entry: Entry | None) -> str:
     ]
     is_all_crlf = text.count("\r\n") == text.count("\n") > 0
     for edit in edits:
-        with suppress(ValueError, TOMLKitError):
+        with ignoring(ValueError, TOMLKitError):
             edited = re.sub(r"\r?\n", "\r\n", edit()) if is_all_crlf else edit()
             if repr(_sorted(_settings(edited, key))) == repr(_sorted(wanted)):
                 return edited

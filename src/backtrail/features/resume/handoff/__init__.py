@@ -12,9 +12,8 @@ from backtrail.features.resume.handoff.layout import lay_out
 from backtrail.features.resume.handoff.sections import Story
 from backtrail.features.resume.programs import make_launch
 from backtrail.features.resume.resume import launch_problems
-from backtrail.model import Launch, Session
+from backtrail.model import DEFAULT_BRIEF_TOKENS, Launch, Session
 
-DEFAULT_BUDGET = 3000
 LEAST_BUDGET = 200
 # Linux takes at most 128 KB in one argument.
 MOST_STARTING_BUDGET = 30_000
@@ -40,7 +39,7 @@ class Handoff(Struct):
 
 
 def write_handoff(
-    workspace: Workspace, session_id: str, *, to: str | None = None, budget: int = DEFAULT_BUDGET
+    workspace: Workspace, session_id: str, *, to: str | None = None, budget: int = DEFAULT_BRIEF_TOKENS
 ) -> Handoff:
     if budget < LEAST_BUDGET:
         raise InputError(
@@ -49,6 +48,7 @@ def write_handoff(
     if to is not None:
         workspace.sources.require(to, "--to")
         budget = min(budget, MOST_STARTING_BUDGET)
+    workspace.ensure_fresh()
     row, session = look_up(workspace, session_id)
     story, terse = Story(workspace, row, session), budget < _TERSE_BELOW
     brief = lay_out(
@@ -70,5 +70,5 @@ def _start_argv(workspace: Workspace, name: str, brief: str) -> list[str]:
         return argv
     raise InputError(
         f"{workspace.sources.label(name)} cannot be started with a prompt. Use --copy and paste the brief, "
-        f"or give --to one of: {', '.join(filter(start, workspace.sources.classes))}."
+        f"or give --to one of: {', '.join(filter(start, workspace.sources.usable))}."
     )

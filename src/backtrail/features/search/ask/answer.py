@@ -1,6 +1,5 @@
 """From a question to an answer: a model's where there is one, and else the best passages."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec import structs
@@ -9,6 +8,7 @@ from backtrail.base.text.prose import clip
 from backtrail.core.llm.client import Model
 from backtrail.core.llm.errors import ContextTooLong, ModelError
 from backtrail.core.llm.protocol import Message, OnText, Reply
+from backtrail.core.sessions.filters import NO_FILTERS, Filters
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
 from backtrail.features.search.ask.citations import CheckedStream, check_citations
@@ -34,13 +34,9 @@ def ask(
     workspace: Workspace,
     question: str,
     model: Model | None,
+    filters: Filters = NO_FILTERS,
     *,
-    project: str | None = None,
-    sources: Sequence[str] = (),
-    since: float | None = None,
-    until: float | None = None,
     mode: Mode = "auto",
-    catch_up: bool = True,
     on_text: OnText | None = None,
 ) -> Answer:
     """`on_text` receives a model's answer as it is written, with its citations already checked.
@@ -54,16 +50,7 @@ def ask(
     # Cleaned as a path is, so that a commit hash can be asked about. The model's door cleans it fully.
     if not (question := workspace.clean.path(question).strip()):
         raise InputError('The question is empty. Try `backtrail ask "what was I doing yesterday?"`.')
-    found = retrieve(
-        workspace,
-        question,
-        project=project,
-        sources=sources,
-        since=since,
-        until=until,
-        mode=mode,
-        catch_up=catch_up,
-    )
+    found = retrieve(workspace, question, filters, mode)
     answer = Answer(
         answer=NO_EVIDENCE,
         outcome="no_evidence",

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby
 
 from msgspec import structs
@@ -13,6 +13,7 @@ from backtrail.base.text.chunks import CHUNK_CHARACTERS
 from backtrail.base.text.prose import clip
 from backtrail.base.text.terms import STOP_WORDS, words
 from backtrail.core.llm.prompts import both_ends
+from backtrail.core.sessions.filters import Filters
 from backtrail.core.workspace import Workspace
 from backtrail.features.search.engine import passages
 from backtrail.features.search.results import Hit, Mode, Passage, Passages
@@ -42,28 +43,9 @@ _FRAMING = frozenset(_FRAMING_WORDS.split())
 _QUERY_PART = re.compile(r'\S*["“][^"”]*["”]|\S+')
 
 
-def retrieve(
-    workspace: Workspace,
-    question: str,
-    *,
-    project: str | None,
-    sources: Sequence[str],
-    since: float | None,
-    until: float | None,
-    mode: Mode,
-    catch_up: bool,
-) -> Passages:
+def retrieve(workspace: Workspace, question: str, filters: Filters, mode: Mode) -> Passages:
     found = passages(
-        workspace,
-        _query(question),
-        limit=_CANDIDATES,
-        per_session=PER_SESSION,
-        project=project,
-        sources=sources,
-        since=since,
-        until=until,
-        mode=mode,
-        catch_up=catch_up,
+        workspace, _query(question), filters, limit=_CANDIDATES, per_session=PER_SESSION, mode=mode
     )
     groups = [list(group) for _, group in groupby(found.passages, lambda passage: passage.hit.full_id)]
     least = _RELEVANT_SHARE * max((group[0].hit.score for group in groups), default=0)

@@ -3,10 +3,10 @@
 import shlex
 import sys
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 
 import backtrail
+from backtrail.base.log import ignoring
 from backtrail.base.paths import make_private_folder, touch_private, write_private
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
@@ -104,7 +104,7 @@ class Scheduler:
             for file, content in before.items():
                 write_private(file, content)
             if before:
-                with suppress(ManagerError):
+                with ignoring(ManagerError):
                     manager.load(job.name)
             by_hand = " && ".join(shlex.join([*job.launcher, *command]) for command in job.commands)
             raise ManagerError(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from xml.parsers.expat import ExpatError
 
+from backtrail.base.log import log_ignored
 from backtrail.features.upkeep.schedule.jobs import Job, JobName
 from backtrail.features.upkeep.schedule.manager import Manager
 
@@ -49,6 +50,7 @@ class Launchd(Manager):
             program = arguments[4] if arguments[:2] == _SHELL else arguments[0]
             return str(program), (int(when["Hour"]), int(when["Minute"])) if "Hour" in when else None
         except (OSError, ValueError, LookupError, TypeError, ExpatError):
+            log_ignored()
             return None, None
 
     def load(self, name: JobName) -> None:

@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+from backtrail.base.log import log_ignored
 from backtrail.base.paths import path_variable
 from backtrail.features.upkeep.schedule.jobs import DESCRIPTIONS, Job, JobName
 from backtrail.features.upkeep.schedule.manager import Manager
@@ -31,6 +32,7 @@ class Systemd(Manager):
             line = re.findall(r"^ExecStart=[-:@+!]*(.+)", text, re.MULTILINE)[0]
             program = next(word for word in shlex.split(line) if word != _ENV).replace("%%", "%")
         except (OSError, ValueError, IndexError, StopIteration):
+            log_ignored()
             return None, None
         time = re.search(r"^OnCalendar=\*-\*-\* (\d\d):(\d\d)", text, re.MULTILINE)
         return program, (int(time[1]), int(time[2])) if time else None

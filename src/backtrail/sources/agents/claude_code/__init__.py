@@ -8,6 +8,7 @@ from backtrail.model import Check, Session
 from backtrail.sources.base import LiveSignal, Reading, Ref, Source, Warn
 from backtrail.sources.events import Event
 from backtrail.sources.readers.files import entries, file_ref, fingerprint
+from backtrail.sources.registration import HookPlace, Registration
 
 _AGENT_PREFIX = "agent-"
 
@@ -60,15 +61,26 @@ class ClaudeCode(Source):
         # Older versions write no status files.
         return running_sessions(self.folder) if os.path.isdir(self.folder / "sessions") else None
 
+    def registration(self) -> Registration:
+        folder = self.folder
+        return Registration(
+            label=self.label,
+            # This one file lies beside the default folder, but inside a folder that the user named.
+            servers_file=(self.root.variable("CLAUDE_CONFIG_DIR") or self.root.home) / ".claude.json",
+            server_fields={"type": "stdio"},
+            skills_folder=folder / "skills",
+            hook=HookPlace(
+                file=folder / "settings.json", event="SessionStart", matcher="startup|resume|clear"
+            ),
+        )
+
     def checks(self) -> Iterable[Check]:
         from backtrail.sources.agents.claude_code.checks import checks
 
         return checks(self.folder, self.scan(lambda _: None))
 
     def resume_argv(self, session: Session) -> list[str]:
-        profile = (
-            ["env", f"CLAUDE_CONFIG_DIR={self.folder}"] if self.root.configured and not session.host else []
-        )
+        profile = self.env_prefix(session, "CLAUDE_CONFIG_DIR", self.folder)
         if session.live and (job := session.metadata.get("job_id")):
             return [*profile, "claude", "attach", job]
         return [*profile, "claude", "--resume", session.id]

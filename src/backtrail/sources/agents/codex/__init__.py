@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from backtrail.base.log import log_ignored
 from backtrail.base.processes.files import lock_holders
 from backtrail.errors import SourceError
 from backtrail.model import Check, Session
@@ -13,6 +14,7 @@ from backtrail.sources.base import LiveSignal, Reading, Ref, Source, Warn
 from backtrail.sources.events import Event, Facts, Title
 from backtrail.sources.readers.files import entries, file_ref
 from backtrail.sources.readers.values import digest, mapping, text
+from backtrail.sources.registration import HookPlace, Registration
 
 _ID_IN_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -64,13 +66,33 @@ class Codex(Source):
 
         return loaded_threads(self.folder, held, self.programs, self.service_commands)
 
+    def registration(self) -> Registration:
+        folder = self.folder
+        return Registration(
+            label=self.label,
+            servers_file=folder / "config.toml",
+            servers_key="mcp_servers",
+            skills_folder=self.root.home / ".agents" / "skills",
+            hook=HookPlace(
+                file=folder / "hooks.json",
+                event="SessionStart",
+                matcher="startup|resume|clear",
+                advice="Codex runs the hook only once you trust it. It asks at its next interactive start.",
+            ),
+            # Not set for the user: Codex refuses to start at all once a required server's program is gone.
+            advice=(
+                "Codex waits only a second for servers, so `codex exec` may take its first step without the "
+                "tools. To make it wait, add `required = true` under [mcp_servers.backtrail]."
+            ),
+        )
+
     def checks(self) -> Iterator[Check]:
         from backtrail.sources.agents.codex.checks import checks
 
         return checks(self.database_folder, self.scan(lambda _: None))
 
     def resume_argv(self, session: Session) -> list[str]:
-        profile = ["env", f"CODEX_HOME={self.folder}"] if self.root.configured and not session.host else []
+        profile = self.env_prefix(session, "CODEX_HOME", self.folder)
         return [*profile, "codex", "resume", *(["-C", session.cwd] if session.cwd else []), session.id]
 
     def start_argv(self, prompt: str) -> list[str]:
@@ -102,6 +124,7 @@ def _thread_id(path: str) -> str:
     try:
         first = next(read_objects(path, Reading()), {}) if os.path.isfile(path) else {}
     except (OSError, SourceError):
+        log_ignored()
         first = {}  # the read that follows reports it
     recorded = text(mapping(first.get("payload")).get("id")) if first.get("type") == "session_meta" else ""
     return recorded or name.partition(".jsonl")[0]

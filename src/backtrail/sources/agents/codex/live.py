@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from backtrail.base.log import log_ignored
 from backtrail.base.processes import start_time
 from backtrail.base.processes.files import open_files
 from backtrail.base.processes.table import Process, clients, own_processes, read_process, working_folder
@@ -109,6 +110,7 @@ def _read_thread(folder: Path, lock: str, pid: int) -> _Thread | None:
         cwd, parent_id = _origin(path, os.path.getsize(path) > 0)
         turn = read_last_turn(path, fingerprint(path))
     except OSError:
+        log_ignored()
         return None  # the refresh reports it
     # A holder in another pid namespace has no pid here.
     return _Thread(thread_id, pid if pid > 0 else None, read_process(pid), cwd, parent_id, turn)

@@ -5,12 +5,12 @@ import socket
 import time
 from base64 import b64encode
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from msgspec import json
 
+from backtrail.base.log import ignoring
 from backtrail.sources.readers.records import BadRecord, decode_any
 from backtrail.sources.readers.values import mapping
 
@@ -26,7 +26,7 @@ def thread_statuses(folder: Path, thread_ids: Collection[str]) -> dict[str, dict
     statuses: dict[str, dict[str, Any]] = {}
     # The real socket is elsewhere when this path would be too long for one.
     address = os.path.realpath(folder / "app-server-control" / "app-server-control.sock")
-    with suppress(OSError, BadRecord):
+    with ignoring(OSError, BadRecord):
         if thread_ids and os.stat(address).st_uid == os.getuid():
             with socket.socket(socket.AF_UNIX) as connection:
                 link = _Link(connection, address)

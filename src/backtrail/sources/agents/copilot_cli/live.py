@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from backtrail.base.log import log_ignored
 from backtrail.base.processes import is_same_process
 from backtrail.base.processes.files import lock_holders
 from backtrail.sources.agents.copilot_cli.transcript import KINDS, Json
@@ -41,6 +42,7 @@ def _held_since(lock: str, pid: int) -> float | None:
     try:
         opened = os.stat(lock).st_mtime
     except OSError:
+        log_ignored()
         return None
     if not is_same_process(pid, started_by=opened):
         return None

@@ -3,13 +3,13 @@
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import msgspec
 from msgspec import Struct, field, json
 
+from backtrail.base.log import ignoring, log_ignored
 from backtrail.base.paths import write_private
 from backtrail.errors import StoreError
 from backtrail.sources.base import Reading, Ref
@@ -48,13 +48,14 @@ def subagent_refs(parents: Iterable[Ref], folder: Path, cache: Path | None) -> l
         try:
             survey = surveys[key] = _survey(parent.path, known.get(key, Survey()))
         except OSError:
+            log_ignored()
             continue  # reading the parent reports it
         for agent_id, (start, end) in survey.spans.items():
             span = Span(parent.id, start, end)
             found = {"fingerprint": f"{start}.{end}", "size": end - start, "hint": span}
             refs.append(msgspec.structs.replace(parent, id=agent_id, **found))
     if memo and surveys != known and memo.parents[1].is_dir():
-        with suppress(StoreError):
+        with ignoring(StoreError):
             write_private(memo, json.encode(surveys))
     return refs
 
@@ -71,7 +72,7 @@ def subagent_events(ref: Ref, reading: Reading) -> Iterator[Event]:
         file.seek(span.start)
         while file.tell() < span.end and (line := file.readline(_MAX_LINE_BYTES)):
             # The parent's read counts the broken lines.
-            with suppress(BadRecord):
+            with ignoring(BadRecord):
                 if b'"agentId"' in line and (row := decode(line, Transcript.decoder)).agent_id == ref.id:
                     if row.type == "subagent.started":
                         yield Title(text(nested(_parsed(line), "data.agentDescription")))
@@ -82,6 +83,7 @@ def _load(memo: Path | None) -> dict[str, Survey]:
     try:
         return json.decode(memo.read_bytes(), type=dict[str, Survey]) if memo else {}
     except (OSError, ValueError, msgspec.MsgspecError):
+        log_ignored()
         return {}
 
 

@@ -9,6 +9,7 @@ from backtrail.sources.base import LiveSignal, Reading, Ref, Source, Warn
 from backtrail.sources.events import Event
 from backtrail.sources.readers.cursor_common.layout import data_folder
 from backtrail.sources.readers.editors.folders import user_folders
+from backtrail.sources.registration import HookPlace, Registration
 
 
 class Cursor(Source):
@@ -42,6 +43,15 @@ class Cursor(Source):
         from backtrail.sources.agents.cursor.live import running_conversations
 
         return running_conversations(present)
+
+    def registration(self) -> Registration:
+        folder = self.root.home / ".cursor"
+        return Registration(
+            label=self.label,
+            servers_file=folder / "mcp.json",
+            skills_folder=folder / "skills",
+            hook=HookPlace(file=folder / "hooks.json", event="sessionStart", required={"version": 1}),
+        )
 
     def checks(self) -> Iterable[Check]:
         from backtrail.sources.agents.cursor.checks import checks

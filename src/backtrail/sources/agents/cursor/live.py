@@ -7,6 +7,7 @@ from pathlib import Path
 
 import apsw
 
+from backtrail.base.log import log_ignored
 from backtrail.errors import SourceError
 from backtrail.sources.agents.cursor import rows, subagents
 from backtrail.sources.agents.cursor.bubbles import is_generating
@@ -33,6 +34,7 @@ def running_conversations(user_folders: list[Path]) -> Iterator[LiveSignal]:
             headers = query_when_changed(database, rows.global_headers)
             recent = query_database(database, partial(_select_recent, headers=headers))
         except SourceError:
+            log_ignored()
             continue  # the refresh reports it
         older_lists = workspace_lists(user, lambda _: None, since=oldest)
         for conversation, flags in recent.items():

@@ -71,7 +71,7 @@ class PlanFiles:
         named = []
         for entry in entries(self._folder, lambda _: None):
             if entry.name.endswith(_SUFFIX) and entry.name not in self._registered and entry.is_file():
-                with ignoring(f"reading {entry.path}", OSError, SourceError):
+                with ignoring(OSError, SourceError):
                     stated = _NAME_LINE.match(read_plan_text(entry.path)[:_HEAD_CHARACTERS])
                     name = stated[1] if stated else _SERIAL.sub("", entry.name.removesuffix(_SUFFIX))
                     named.append((entry.stat().st_mtime, _comparable(name), entry.path))

@@ -6,7 +6,6 @@ content is checksummed too where that is cheap or likely: in a small database, a
 
 import zlib
 from collections.abc import Collection
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 import apsw
 from msgspec import MsgspecError, Struct, field, json
 
+from backtrail.base.log import ignoring, log_ignored
 from backtrail.base.paths import write_private
 from backtrail.errors import StoreError
 from backtrail.sources.agents.cursor import rows
@@ -59,7 +59,7 @@ def stamp_conversations(database: str, recent: Collection[str], cache: Path | No
     survey = query_database(database, partial(_survey, known=known, recent=recent))
     survey.state = trusted_state
     if memo and not survey.is_small and survey != known and memo.parents[1].is_dir():
-        with suppress(StoreError):
+        with ignoring(StoreError):
             write_private(memo, json.encode(survey))
     return survey.stamps
 
@@ -72,6 +72,7 @@ def _load(memo: Path | None) -> _Survey:
     try:
         return json.decode(memo.read_bytes(), type=_Survey) if memo else _Survey()
     except (OSError, ValueError, MsgspecError):
+        log_ignored()
         return _Survey()
 
 
@@ -111,6 +112,6 @@ def _content_checksum(connection: apsw.Connection, conversation: str) -> int:
     ).fetchall()
     total = checksum(bubbles)
     for key in (f"composerData:{conversation}", *(key for *_, key in sorted(bubbles)[-_NEWEST_BUBBLES:])):
-        with suppress(BadRecord):
+        with ignoring(BadRecord):
             total = zlib.crc32(rows.raw_value(connection, key) or b"", total)
     return total

@@ -64,8 +64,7 @@ class CursorCli(Source):
         # The agent needs the store, and finds it by a hash of the folder that it is started in.
         if not session.cwd or not (session.source_path or "").endswith(STORE_FILE):
             return None
-        is_profile = self.root.folder and not session.host
-        profile = ["env", f"CURSOR_CONFIG_DIR={self.root.folder}"] if is_profile else []
+        profile = self.env_prefix(session, "CURSOR_CONFIG_DIR", self.root.folder, always=True)
         # It is installed as `agent` too, but so is another vendor's program.
         return [*profile, "cursor-agent", "--resume", session.id]
 

@@ -77,8 +77,8 @@ class OpenCode(Source):
         path = Path(session.source_path or _USUAL_DATABASE)
         if path.suffix == ".json" and self._databases(lambda _: None):
             return None  # a client that has a database does not see the older files
-        is_elsewhere = path.suffix != ".json" and (self.root.configured or path.name != _USUAL_DATABASE)
-        profile = ["env", f"OPENCODE_DB={path}"] if is_elsewhere and not session.host else []
+        database = None if path.suffix == ".json" else path
+        profile = self.env_prefix(session, "OPENCODE_DB", database, always=path.name != _USUAL_DATABASE)
         return [*profile, "opencode", "--session", session.id]
 
     def start_argv(self, prompt: str) -> list[str]:

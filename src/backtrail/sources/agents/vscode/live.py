@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from backtrail.base.log import log_ignored
 from backtrail.errors import SourceError
 from backtrail.sources.agents.vscode.document import load_document
 from backtrail.sources.agents.vscode.requests import (
@@ -38,6 +39,7 @@ def _last_flag(path: str, _fingerprint: str) -> tuple[Flag, float, str | None] |
     try:
         requests = shown_requests(load_document(path, Reading()))
     except (OSError, SourceError):
+        log_ignored()
         return None  # the refresh reports it
     if not requests:
         return None

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from backtrail.base.log import log_ignored
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading, Ref, Warn
 from backtrail.sources.readers.files import entries, file_ref, fingerprint
@@ -74,6 +75,7 @@ def _recorded_id(path: str, _fingerprint: str) -> str:
             return text(mapping(next(read_objects(path, Reading()), {}).get("data")).get("sessionId"))
         return text(load_document(path, Reading()).get("sessionId"))
     except (OSError, SourceError):
+        log_ignored()
         return ""  # the read that follows reports it
 
 

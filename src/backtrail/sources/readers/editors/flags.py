@@ -6,6 +6,7 @@ import time
 from functools import cached_property
 from typing import Literal
 
+from backtrail.base.log import log_ignored
 from backtrail.sources.base import LiveSignal
 
 Flag = Literal["waiting", "working"]
@@ -52,5 +53,6 @@ class FlagJudge:
                 ):
                     starts.append(process.create_time())
             except psutil.Error:
+                log_ignored()
                 continue
         return min(starts, default=None)

@@ -12,12 +12,8 @@ def user_folders(root: Root, products: Sequence[str], elsewhere: Iterable[Path] 
     if root.folder:
         # `--user-data-dir` names the folder above.
         return [root.folder / "User" if os.path.isdir(root.folder / "User") else root.folder]
-    bases = {
-        "darwin": root.home / "Library" / "Application Support",
-        "win32": root.variable("APPDATA") or root.home / "AppData" / "Roaming",
-        "linux": root.variable("XDG_CONFIG_HOME") or root.home / ".config",
-    }
-    usual = bases.get(root.platform, bases["linux"]) / products[0] / "User"
+    bases = root.settings_folders()
+    usual = root.settings_folder() / products[0] / "User"
     # A home folder may come from another system.
     others = [
         base / product / "User" for base in bases.values() if os.path.isdir(base) for product in products

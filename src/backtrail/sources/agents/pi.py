@@ -1,10 +1,15 @@
-"""A Pi session file, entry by entry."""
+"""Pi: `~/.pi/agent`, or `$PI_CODING_AGENT_DIR`."""
 
+import os
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
 
-from backtrail.model import ToolKind
-from backtrail.sources.agents.pi import session_id
+from backtrail.base.log import log_ignored
+from backtrail.errors import SourceError
+from backtrail.model import Session, ToolKind
+from backtrail.sources.base import Reading, Ref
 from backtrail.sources.events import (
     Aside,
     Command,
@@ -17,9 +22,12 @@ from backtrail.sources.events import (
     ToolResult,
     TurnEnded,
 )
+from backtrail.sources.jsonl_source import JsonlSource
 from backtrail.sources.readers.branches import Json, TreeState, TreeTranslator
 from backtrail.sources.readers.format_checks import ExpectedFields
+from backtrail.sources.readers.jsonl import read_objects
 from backtrail.sources.readers.records import BROKEN, unknown_type
+from backtrail.sources.readers.settings_files import folder_setting
 from backtrail.sources.readers.tool_calls import call_events, failure
 from backtrail.sources.readers.values import block_text, mapping, mappings, moment, text
 
@@ -45,6 +53,58 @@ _BOOKKEEPING = (
 _UNTYPED_ROLES = ("system", "custom", "hookMessage", "branchSummary", "compactionSummary")
 _SKILL = re.compile(r'<skill name="([^"\n]+)"[^\n]*>\n.*?\n</skill>', re.DOTALL)
 _ATTACHED_FILES = re.compile(r'(?:<file name="[^\n]*?">.*?</file>\n)+', re.DOTALL)
+_ID_IN_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_(.+)\.jsonl")
+
+
+class Pi(JsonlSource):
+    name = "pi"
+    label = "Pi"
+    programs = ("pi",)
+    agent_shell_id = "pi"
+    expected_fields = EXPECTED_FIELDS
+
+    @property
+    def folder(self) -> Path:
+        return self.root.agent_folder("PI_CODING_AGENT_DIR", ".pi/agent")
+
+    @cached_property
+    def _chosen_folder(self) -> Path | None:
+        return self.root.variable("PI_CODING_AGENT_SESSION_DIR") or folder_setting(
+            self.folder / "settings.json", "sessionDir", self.root.home
+        )
+
+    def folders(self) -> list[Path]:
+        usual = self.folder / "sessions"
+        if self.root.folder and not usual.is_dir():
+            usual = self.folder  # a folder that was given to `--session-dir`
+        return [self._chosen_folder or usual]
+
+    def session_id(self, path: str) -> str | None:
+        return session_id(path)
+
+    def translator(self, ref: Ref, reading: Reading) -> "Transcript":
+        return Transcript(reading)
+
+    def resume_argv(self, session: Session) -> list[str]:
+        variable = "PI_CODING_AGENT_SESSION_DIR" if self.folders() == [self.folder] else "PI_CODING_AGENT_DIR"
+        profile = self.env_prefix(session, variable, self.folder)
+        return [*profile, "pi", "--session", session.id]
+
+    def start_argv(self, prompt: str) -> list[str]:
+        # Even after `--`, an argument that starts with `@` names a file.
+        return ["pi", "--", f" {prompt}" if prompt.startswith("@") else prompt]
+
+
+def session_id(path: str) -> str | None:
+    """From the file's name, or else its header. None if it is not a session."""
+    if in_name := _ID_IN_NAME.fullmatch(path.replace("\\", "/").rpartition("/")[2]):
+        return in_name[1]
+    try:
+        header = next(read_objects(path, Reading()), {}) if os.path.isfile(path) else {}
+    except (OSError, SourceError):
+        log_ignored()
+        return Path(path).stem  # the read that follows reports it
+    return text(header.get("id")) or None if header.get("type") == "session" else None
 
 
 class State(TreeState):

@@ -1,11 +1,14 @@
 """Which sessions the picker lists for a query. It reads the store as it is, and waits for nothing."""
 
+import time
 from collections import Counter
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
+from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.live.signals import live_signals
-from backtrail.core.sessions.lookup import in_folder, in_project, visible_sessions
+from backtrail.core.sessions.filters import NO_FILTERS, Filters
+from backtrail.core.sessions.lookup import matching_id, visible_sessions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
 from backtrail.features.search.results import Hit, Mode
@@ -16,15 +19,14 @@ from backtrail.store.sessions import SessionRow
 MOST_HITS = 100
 
 _SHORTEST_ID = 4
+_READ_SECONDS = 1.0
 
 
 class View(Struct, frozen=True):
     """What the user has asked to see."""
 
     query: str = ""
-    sources: tuple[str, ...] = ()
-    project: str | None = None
-    folder: str | None = None
+    filters: Filters = NO_FILTERS
 
 
 class Entry(Struct):
@@ -70,9 +72,7 @@ def find_entries(workspace: Workspace, view: View, mode: Mode) -> Listing:
         return Entry(row, workspace.sources.label(row.source), signal, hit)
 
     # A source that the settings turn off is listed when it is asked for, as by `list`.
-    rows = _narrow(
-        workspace, visible_sessions(workspace, sources=view.sources) if view.sources else listed, view
-    )
+    rows = listed if view.filters == NO_FILTERS else visible_sessions(workspace, view.filters)
     if not view.query.strip():
         listing.entries, listing.total = sorted(map(entry, rows), key=_precedence), len(rows)
         return listing
@@ -81,7 +81,9 @@ def find_entries(workspace: Workspace, view: View, mode: Mode) -> Listing:
     except InputError as error:
         listing.problem = str(error)
         return listing
-    found = [entry(row) for row in rows if _has_id(row, view.query.strip())]
+    typed = view.query.strip()
+    may_be_id = len(typed.rpartition(":")[2]) >= _SHORTEST_ID
+    found = [entry(row) for row in matching_id(rows, typed)] if may_be_id else []
     found += [entry(row, hit) for row, hit in hits]
     if not beyond:
         found += map(entry, _named(rows, view.query))
@@ -90,11 +92,6 @@ def find_entries(workspace: Workspace, view: View, mode: Mode) -> Listing:
         distinct.setdefault(each.row.pk, each)
     listing.entries, listing.total = list(distinct.values()), len(distinct) + beyond
     return listing
-
-
-def _narrow(workspace: Workspace, rows: list[SessionRow], view: View) -> list[SessionRow]:
-    rows = in_project(workspace, rows, view.project) if view.project else rows
-    return in_folder(workspace, rows, view.folder) if view.folder else rows
 
 
 def _precedence(entry: Entry) -> tuple[bool, bool]:
@@ -107,26 +104,12 @@ def _search(
     """The hits, the engine's notices, and how many more sessions match."""
     from backtrail.features.search.engine import search
 
-    every = visible_sessions(workspace, sources=view.sources, everything=True)
-    allowed = {(row.source, row.id): row for row in _narrow(workspace, every, view)}
-    projects = {row.project_path for row in allowed.values()}
-    results = search(
-        workspace,
-        view.query,
-        # The engine knows projects but not folders, so a folder's hits are picked out of all of them.
-        limit=len(every) if view.folder else MOST_HITS,
-        project=view.project or (projects.pop() if view.folder and len(projects) == 1 else None),
-        sources=view.sources,
-        kind="session",
-        mode=mode,
-        catch_up=False,
-    )
+    every = visible_sessions(workspace, structs.replace(view.filters, everything=True))
+    allowed = {(row.source, row.id): row for row in every}
+    only_sessions = structs.replace(view.filters, kind="session")
+    results = search(workspace, view.query, only_sessions, limit=MOST_HITS, mode=mode)
     hits = [(row, hit) for hit in results.hits if (row := allowed.get((hit.source or "", hit.id)))]
     return hits, results.notices, results.total - len(results.hits)
-
-
-def _has_id(row: SessionRow, typed: str) -> bool:
-    return len(prefix := typed.removeprefix(f"{row.source}:")) >= _SHORTEST_ID and row.id.startswith(prefix)
 
 
 def _named(rows: list[SessionRow], query: str) -> list[SessionRow]:
@@ -136,3 +119,17 @@ def _named(rows: list[SessionRow], query: str) -> list[SessionRow]:
         return []
     names = (f"{row.title} {row.project or ''}".casefold() for row in rows)
     return [row for row, name in zip(rows, names, strict=True) if all(word in name for word in words)]
+
+
+def read_latest(workspace: Workspace, entry: Entry, *, patient: bool) -> None:
+    """A key may be pressed before the refresh in the background has reached this session."""
+    row, wait = entry.row, _READ_SECONDS if patient else 0
+    workspace.refresh(
+        RefreshOptions(
+            sources={row.source},
+            since=time.time(),
+            also={(row.source, row.id)},
+            wait=wait,
+            budget=wait + _READ_SECONDS,
+        )
+    )
