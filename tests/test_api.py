@@ -1,9 +1,12 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import msgspec
 import pytest
 
+import backtrail
 from backtrail import Backtrail, NotFound
 
 
@@ -52,3 +55,13 @@ def test_marks_and_notes(history):
 def test_importing_the_package_loads_nothing_else():
     check = "import sys, backtrail; sys.exit('apsw' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_no_front_end_reaches_the_store_through_its_workspace():
+    """import-linter sees imports, and not this."""
+    package = Path(backtrail.__file__).parent
+    modules = [path for name in ("cli", "web", "tui", "mcp") for path in (package / name).rglob("*.py")]
+
+    assert [
+        path.name for path in modules if re.search(r"workspace\.(store|refresh)\b", path.read_text())
+    ] == []

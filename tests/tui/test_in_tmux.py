@@ -101,8 +101,9 @@ def test_the_terminal_passes_on_the_keys_that_it_usually_keeps(two, machine, pic
     copied = machine.install("pbcopy", reads=True)
     terminal = picker()
     terminal.sees("2 sessions")
-    terminal.keys("Down", "C-s", "C-t", "C-d")
+    terminal.keys("Down", "C-s")
     terminal.sees("★ Fix totals")
+    terminal.keys("C-t", "C-d")
     terminal.sees("folder: ~")
     assert until(copied)[0]["input"] == two[1].id
 

@@ -2,6 +2,10 @@
 
 import io
 import math
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 # Offered every code page, the detector takes a short Western text for a Baltic or Central European one.
 _ENCODINGS = [
@@ -15,13 +19,16 @@ def decode_saved(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
     readings = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=math.inf)
-    # The likeliest comes first, but UTF-8 wins: no other encoding is valid as UTF-8 by chance.
-    best = max(
-        readings, key=lambda each: each.encoding == "utf_8" and each.multi_byte_usage > 0, default=None
-    )
+    best = min(readings, key=_doubt, default=None)
     if best is None:
         raise UnicodeError("it is not text in a known encoding")
     return io.StringIO(str(best), newline=None).read()
+
+
+def _doubt(reading: "CharsetMatch") -> tuple[bool, float, bool]:
+    """No other encoding is valid UTF-8 by chance. Where `café` fits several code pages, take the Western."""
+    is_utf8 = reading.encoding == "utf_8" and reading.multi_byte_usage > 0
+    return not is_utf8, reading.chaos, reading.encoding != "cp1252"
 
 
 def decode_utf8(content: bytes) -> str:

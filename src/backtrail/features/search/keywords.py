@@ -14,7 +14,7 @@ from backtrail.features.search.matching import Form, Term, rarity
 from backtrail.features.search.output import best_excerpt
 from backtrail.features.search.scope import SearchScope
 from backtrail.store import search_reads as reads
-from backtrail.store.search_schema import OWNER_SHIFT, Lane, lane_of
+from backtrail.store.search_schema import LANE_SHIFT, OWNER_SHIFT, Lane, lane_of
 
 _LANE_BITS = 0b1111 << LANE_SHIFT
 _LANE_WEIGHTS: dict[int, float] = {
