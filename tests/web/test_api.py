@@ -8,9 +8,9 @@ import apsw
 
 from backtrail.base.paths import find_paths
 from backtrail.core.live.watch import POLL_SECONDS
+from backtrail.features.browse.projects import chart
 from backtrail.features.upkeep.schedule.jobs import make_job
 from backtrail.web.calls import MAX_SLOW_CALLS
-from backtrail.web.views.activity import chart
 from tests.support.model_server import Hang
 from tests.support.web import Server, eventually
 

@@ -40,6 +40,13 @@ class Root(Struct, frozen=True, kw_only=True):
     def agent_folder(self, variable: str, default: str) -> Path:
         return self.folder or self.variable(variable) or self.home / default
 
+    def env_prefix(
+        self, session: Session, variable: str, place: Path | None, *, always: bool = False
+    ) -> list[str]:
+        """The start of a command that points the agent at `place`, when that is not where it would look."""
+        is_needed = place and (always or self.configured) and not session.host
+        return ["env", f"{variable}={place}"] if is_needed else []
+
     def settings_folders(self) -> dict[str, Path]:
         """Where desktop programs keep their settings, on each platform."""
         return {
@@ -161,10 +168,3 @@ class Source(ABC):
     def registration(self) -> Registration | None:
         """Where `backtrail install` registers the MCP server, the skill and the hook."""
         return None
-
-    def env_prefix(
-        self, session: Session, variable: str, place: Path | None, *, always: bool = False
-    ) -> list[str]:
-        """The start of a command that points the agent at `place`, when that is not where it would look."""
-        is_needed = place and (always or self.root.configured) and not session.host
-        return ["env", f"{variable}={place}"] if is_needed else []

@@ -87,7 +87,7 @@ class Pi(JsonlSource):
 
     def resume_argv(self, session: Session) -> list[str]:
         variable = "PI_CODING_AGENT_SESSION_DIR" if self.folders() == [self.folder] else "PI_CODING_AGENT_DIR"
-        profile = self.env_prefix(session, variable, self.folder)
+        profile = self.root.env_prefix(session, variable, self.folder)
         return [*profile, "pi", "--session", session.id]
 
     def start_argv(self, prompt: str) -> list[str]:

@@ -117,7 +117,7 @@ class Qwen(JsonlSource):
         return running_sessions(self.folder / "sessions", self.folders()[0])
 
     def resume_argv(self, session: Session) -> list[str]:
-        profile = self.env_prefix(session, "QWEN_HOME", self.folder)
+        profile = self.root.env_prefix(session, "QWEN_HOME", self.folder)
         return [*profile, "qwen", "--resume", session.id]
 
     def start_argv(self, prompt: str) -> list[str]:

@@ -80,7 +80,7 @@ class ClaudeCode(Source):
         return checks(self.folder, self.scan(lambda _: None))
 
     def resume_argv(self, session: Session) -> list[str]:
-        profile = self.env_prefix(session, "CLAUDE_CONFIG_DIR", self.folder)
+        profile = self.root.env_prefix(session, "CLAUDE_CONFIG_DIR", self.folder)
         if session.live and (job := session.metadata.get("job_id")):
             return [*profile, "claude", "attach", job]
         return [*profile, "claude", "--resume", session.id]

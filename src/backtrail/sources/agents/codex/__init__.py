@@ -92,7 +92,7 @@ class Codex(Source):
         return checks(self.database_folder, self.scan(lambda _: None))
 
     def resume_argv(self, session: Session) -> list[str]:
-        profile = self.env_prefix(session, "CODEX_HOME", self.folder)
+        profile = self.root.env_prefix(session, "CODEX_HOME", self.folder)
         return [*profile, "codex", "resume", *(["-C", session.cwd] if session.cwd else []), session.id]
 
     def start_argv(self, prompt: str) -> list[str]:

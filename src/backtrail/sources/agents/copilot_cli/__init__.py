@@ -69,7 +69,7 @@ class CopilotCli(Source):
         return checks(self.name, self.label, list(self._sessions(lambda _: None)))
 
     def resume_argv(self, session: Session) -> list[str]:
-        profile = self.env_prefix(session, "COPILOT_HOME", self.folder)
+        profile = self.root.env_prefix(session, "COPILOT_HOME", self.folder)
         return [*profile, "copilot", f"--resume={session.id}"]
 
     def start_argv(self, prompt: str) -> list[str]:

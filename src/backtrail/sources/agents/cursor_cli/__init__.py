@@ -64,7 +64,7 @@ class CursorCli(Source):
         # The agent needs the store, and finds it by a hash of the folder that it is started in.
         if not session.cwd or not (session.source_path or "").endswith(STORE_FILE):
             return None
-        profile = self.env_prefix(session, "CURSOR_CONFIG_DIR", self.root.folder, always=True)
+        profile = self.root.env_prefix(session, "CURSOR_CONFIG_DIR", self.root.folder, always=True)
         # It is installed as `agent` too, but so is another vendor's program.
         return [*profile, "cursor-agent", "--resume", session.id]
 

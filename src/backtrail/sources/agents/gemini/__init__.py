@@ -66,7 +66,7 @@ class Gemini(Source):
         folder = self.folders()[0].parent if self.root.configured and not session.host else None
         if folder and folder.name != ".gemini":
             return None  # no variable can point the client there
-        profile = self.env_prefix(session, "GEMINI_CLI_HOME", folder and folder.parent)
+        profile = self.root.env_prefix(session, "GEMINI_CLI_HOME", folder and folder.parent)
         return [*profile, "gemini", "--resume", session.id]
 
     def start_argv(self, prompt: str) -> list[str]:

@@ -78,7 +78,7 @@ class OpenCode(Source):
         if path.suffix == ".json" and self._databases(lambda _: None):
             return None  # a client that has a database does not see the older files
         database = None if path.suffix == ".json" else path
-        profile = self.env_prefix(session, "OPENCODE_DB", database, always=path.name != _USUAL_DATABASE)
+        profile = self.root.env_prefix(session, "OPENCODE_DB", database, always=path.name != _USUAL_DATABASE)
         return [*profile, "opencode", "--session", session.id]
 
     def start_argv(self, prompt: str) -> list[str]:
