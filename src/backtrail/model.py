@@ -14,6 +14,8 @@ LiveState = Literal["waiting", "working", "idle", "stale"]
 SessionKind = Literal["main", "subagent", "scheduled", "review"]
 # How the last turn stands. "unanswered" has only a prompt; "open" had begun and never finished.
 Ending = Literal["finished", "unanswered", "open", "interrupted", "error", "limit"]
+# The most urgent first.
+NeedKind = Literal["approval", "answer", "limit", "restart", "review"]
 
 DEFAULT_BRIEF_TOKENS = 3000
 
@@ -67,6 +69,82 @@ class Turn(Struct, kw_only=True):
     status: ToolStatus | None = None
     paths: list[str] = field(default_factory=list)
     output: str | None = None
+    refused: bool = False
+
+
+class Usage(Struct, kw_only=True):
+    """`input` leaves out the cache. `cost` is in US dollars at list prices, without `unpriced_models`."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost: float | None = None
+    unpriced_models: list[str] = field(default_factory=list)
+
+
+class Limit(Struct, kw_only=True):
+    """How much of a usage window was used when an agent last said so."""
+
+    source: str
+    window_minutes: int
+    used_percent: float
+    resets_at: datetime | None
+    seen_at: datetime
+
+
+class Edit(Struct, kw_only=True):
+    """One change to a file. `patch` is a unified diff, or None if it was not kept."""
+
+    session_id: str
+    turn: int
+    path: str
+    moved_from: str | None = None
+    patch: str | None = None
+    added: int = 0
+    removed: int = 0
+    superseded: bool = False
+    at: datetime | None = None
+
+
+class Commit(Struct, kw_only=True):
+    """`certain` is False for one that printed no hash, and was inferred from the repository."""
+
+    session_id: str
+    turn: int
+    hash: str
+    subject: str
+    branch: str | None = None
+    certain: bool = True
+    at: datetime | None = None
+
+
+class PullRequest(Struct, kw_only=True):
+    session_id: str
+    url: str
+    turn: int
+    at: datetime | None = None
+
+
+class Need(Struct, kw_only=True):
+    """Why a session needs the user. `detail` is the tool and its command, or the question."""
+
+    id: str
+    source: str
+    need: NeedKind
+    short_id: str = ""
+    agent: str = ""
+    title: str = ""
+    host: str | None = None
+    project: str | None = None
+    branch: str | None = None
+    since: datetime | None = None
+    detail: str | None = None
+    certain: bool = True
+
+    @property
+    def full_id(self) -> str:
+        return f"{self.source}:{self.id}"
 
 
 class Session(Struct, kw_only=True):
@@ -102,6 +180,9 @@ class Session(Struct, kw_only=True):
     pin_note: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     live: Live | None = None
+    usage: Usage | None = None
+    continued_from: str | None = None
+    continued_in: str | None = None
 
     @property
     def full_id(self) -> str:
@@ -150,6 +231,8 @@ class Status(Struct):
     sessions: list[Session]
     todos: list[SessionTodo]
     collisions: list[Collision]
+    queue: list[Need] = field(default_factory=list)
+    limits: list[Limit] = field(default_factory=list)
 
 
 class Launch(Struct):

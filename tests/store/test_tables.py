@@ -27,11 +27,11 @@ def test_only_a_cache_has_columns_that_are_emptied_instead_of_scrubbed():
 
 
 def test_every_table_with_rows_of_a_session_loses_them_with_it(workspace):
-    """Tombstones outlive their session on purpose, and the other two are about none."""
+    """Tombstones outlive their session on purpose, and the others are about none."""
     query = "SELECT 1 FROM pragma_foreign_key_list(?) WHERE on_delete = 'CASCADE'"
     left = [table.name for table in TABLES if not (table.erase or workspace.store.rows(query, (table.name,)))]
 
-    assert left == ["meta", "tombstones", "notes"]
+    assert left == ["meta", "limits", "tombstones", "notes"]
 
 
 def test_a_new_pattern_reaches_the_projects_of_marks_and_tombstones(history, cli, configure):

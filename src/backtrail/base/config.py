@@ -17,6 +17,7 @@ _PASTED_SPACE = re.compile(r"""("(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')|\xa0""")
 
 Days = Annotated[int, Meta(ge=1, le=MAX_DAYS)]
 Count = Annotated[int, Meta(ge=1, le=10_000_000)]
+Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
 Name = Annotated[str, Meta(pattern=r"\S")]
 
 
@@ -28,6 +29,16 @@ class RootSetting(Struct, frozen=True, forbid_unknown_fields=True):
     source: Name | None = None
 
 
+class PriceSetting(Struct, frozen=True, forbid_unknown_fields=True):
+    """US dollars for a million tokens. The cache costs as much as input unless it has its own price."""
+
+    model: Name
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     days: Days = 7
     limit: Count = 12
@@ -35,6 +46,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     roots: tuple[RootSetting, ...] = ()
     exclude: tuple[Name, ...] = ()
     redact: tuple[Name, ...] = ()
+    keep_diffs: bool = True
+    prices: tuple[PriceSetting, ...] = ()
     show_archived: bool = False
     show_scheduled: bool = False
     show_subagents: bool = False
@@ -59,6 +72,7 @@ _EXPECTED = {
     "roots": "[[roots]] tables, each with a path and optionally a host and a source",
     "exclude": 'a list of folders, such as exclude = ["~/private"]',
     "redact": "a list of regular expressions, such as redact = ['acme-[0-9]{8}']",
+    "prices": "[[prices]] tables, each with a model and its input and output prices for a million tokens",
     "max_age_days": f"{_DAYS}, such as max_age_days = 90",
     "embed_model": 'a model name, such as embed_model = "nomic-embed-text"',
     "synonyms": 'a list of word lists, such as synonyms = [["invoice", "bill"]]',

@@ -73,7 +73,15 @@ class Workspace:
     def refresh(self, options: RefreshOptions | None = None) -> RefreshReport:
         """Bring the store up to date with the agents' files."""
         options = options or RefreshOptions()
-        refresh = Refresh(self.store, self.paths, self.clean, self.excluded, options, self.progress)
+        refresh = Refresh(
+            self.store,
+            self.paths,
+            self.clean,
+            self.excluded,
+            options,
+            self.progress,
+            keep_diffs=self.settings.keep_diffs,
+        )
         # A source whose folder has gone is read too, or its sessions would pass for present.
         report = refresh.run(self.sources.present(also=stored_sources(self.store)))
         for warning in report.warnings:

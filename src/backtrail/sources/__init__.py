@@ -47,7 +47,8 @@ _NAMES_BY_MODULE = {
     "model": "Check Session Todo",
     "sources.base": "LiveSignal Reading Ref Root Source Warn",
     "sources.events": """Aside Command Continued Event Facts Inherited Plan Prompt Reply Retraction Title
-                         TodoList ToolCall ToolResult TurnEnded""",
+                         TodoList ToolCall ToolResult TurnEnded
+                         Committed FileChanged LimitSeen PullRequestOpened TokensUsed""",
     "sources.jsonl_source": "JsonlSource",
     "sources.registration": "HookPlace Registration",
     "sources.readers.branches": "TreeState TreeTranslator",

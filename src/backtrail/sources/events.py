@@ -17,7 +17,10 @@ class Continued(Struct):
 
 
 class Facts(Struct, kw_only=True):
-    """Facts about the session. The first `cwd` and the last of every other value count."""
+    """Facts about the session. The first `cwd` and the last of every other value count.
+
+    `continued_from` is the session that planned the work which this one carries out.
+    """
 
     cwd: str | None = None
     branch: str | None = None
@@ -28,6 +31,7 @@ class Facts(Struct, kw_only=True):
     archived: bool | None = None
     parent_id: str | None = None
     forked_from: str | None = None
+    continued_from: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
 
 
@@ -79,13 +83,75 @@ class ToolCall(Struct):
 
 
 class ToolResult(Struct):
-    """`ok` is None while the outcome is unknown; another result may follow. `paths` replaces the call's."""
+    """`ok` is None while the outcome is unknown; another result may follow. `paths` replaces the call's.
+
+    `refused` means that the person turned the call down before it ran. Stopping a running one is not that.
+    """
 
     call_id: str
     ok: bool | None
     output: str = ""
     at: float | None = None
     paths: tuple[str, ...] = ()
+    refused: bool = False
+
+
+class FileChanged(Struct):
+    """A call succeeded in changing a file. Give the agent's unified diff, or else the text before and after.
+
+    Those two may be parts of the file, which begin at `first_line`. `before` is None for a new file, and
+    `after` for a deleted one. With none of the three, only the path is known.
+    """
+
+    call_id: str
+    path: str
+    patch: str | None = None
+    before: str | None = None
+    after: str | None = None
+    moved_from: str | None = None
+    first_line: int = 1
+
+
+class Committed(Struct):
+    """Needed only where the call's output lacks git's own `[branch hash] subject` line."""
+
+    call_id: str
+    hash: str
+    subject: str = ""
+    branch: str | None = None
+
+
+class PullRequestOpened(Struct):
+    """Without a `call_id`, it belongs to the latest turn."""
+
+    url: str
+    call_id: str | None = None
+
+
+class TokensUsed(Struct, kw_only=True):
+    """One request to a model. Of several events with one `key`, the last counts.
+
+    `input` leaves out the cache, and `output` takes in reasoning. `long_cache_write` is the part of
+    `cache_write` that is kept for an hour, which costs more.
+    """
+
+    key: str
+    model: str = ""
+    at: float | None = None
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    long_cache_write: int = 0
+
+
+class LimitSeen(Struct, kw_only=True):
+    """How much of one of the account's usage windows was used at that time."""
+
+    window_minutes: int
+    used_percent: float
+    at: float
+    resets_at: float | None = None
 
 
 class TodoList(Struct):
@@ -136,6 +202,11 @@ Event = (
     | Aside
     | ToolCall
     | ToolResult
+    | FileChanged
+    | Committed
+    | PullRequestOpened
+    | TokensUsed
+    | LimitSeen
     | TodoList
     | Title
     | Plan

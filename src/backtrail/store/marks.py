@@ -59,7 +59,10 @@ def set_aside(store: Store, scope: MarkScope, target: str, mark: SetAside | None
     with store.transaction():
         had = store.rows("DELETE FROM set_aside WHERE scope = ? AND target = ? RETURNING 1", (scope, target))
         if mark:
-            store.rows("INSERT INTO set_aside VALUES (?, ?, ?, ?)", (scope, target, *mark))
+            store.rows(
+                "INSERT INTO set_aside (scope, target, as_of, until, marked_at) VALUES (?, ?, ?, ?, ?)",
+                (scope, target, *mark, time.time()),
+            )
     return bool(had)
 
 

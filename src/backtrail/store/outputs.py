@@ -1,4 +1,4 @@
-"""Tool output, kept in compressed blocks."""
+"""Tool output, kept in compressed blocks, and the compression of diffs."""
 
 from msgspec import msgpack
 
@@ -19,6 +19,18 @@ def unpack(data: bytes) -> dict[int, str]:
     import zstandard
 
     return msgpack.decode(zstandard.decompress(data), type=dict[int, str])
+
+
+def pack_text(text: str) -> bytes:
+    import zstandard
+
+    return zstandard.compress(text.encode(), _LEVEL)
+
+
+def unpack_text(data: bytes) -> str:
+    import zstandard
+
+    return zstandard.decompress(data).decode()
 
 
 def load_block(store: Store, block: int) -> dict[int, str]:

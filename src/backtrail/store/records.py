@@ -1,10 +1,12 @@
 """What ingest hands to the store. All text in here is already clean."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from backtrail.model import Ending, Role, SessionKind, Todo, ToolKind, ToolStatus
+
+FileChange = Literal["added", "modified", "deleted"]
 
 
 class SessionFacts(Struct, kw_only=True):
@@ -15,6 +17,7 @@ class SessionFacts(Struct, kw_only=True):
     archived: bool = False
     parent_id: str | None = None
     forked_from: str | None = None
+    continued_from: str | None = None
     cwd: str | None = None
     branch: str | None = None
     agent_title: str | None = None
@@ -41,6 +44,7 @@ class NewTurn(Struct, array_like=True, gc=False):
     paths: tuple[str, ...] = ()
     status: ToolStatus | None = None
     superseded: bool = False
+    refused: bool = False
 
 
 class Outcome(Struct, array_like=True, gc=False):
@@ -49,6 +53,61 @@ class Outcome(Struct, array_like=True, gc=False):
     key: int
     status: ToolStatus | None
     paths: tuple[str, ...]
+    refused: bool
+
+
+class NewEdit(Struct, array_like=True, gc=False):
+    key: int
+    turn_key: int
+    path: str
+    moved_from: str | None
+    change: FileChange
+    added: int
+    removed: int
+    hunks: bytes | None
+
+
+class NewCommit(Struct, array_like=True, gc=False):
+    key: int
+    turn_key: int
+    hash: str
+    subject: str
+    branch: str | None
+
+
+class NewPullRequest(Struct, array_like=True, gc=False):
+    key: int
+    turn_key: int
+    url: str
+
+
+class NewRequest(Struct, array_like=True, gc=False):
+    key: int
+    turn_key: int | None
+    at: float | None
+    model: str
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    long_cache_write: int
+
+
+class NewLimit(Struct, array_like=True, gc=False):
+    window_minutes: int
+    used_percent: float
+    resets_at: float | None
+    seen_at: float
+
+
+class Work(Struct):
+    """What a batch did besides talking. Each is by its key, and limits by their window."""
+
+    edits: dict[int, NewEdit] = field(default_factory=dict)
+    commits: dict[int, NewCommit] = field(default_factory=dict)
+    pull_requests: dict[int, NewPullRequest] = field(default_factory=dict)
+    requests: dict[int, NewRequest] = field(default_factory=dict)
+    limits: dict[int, NewLimit] = field(default_factory=dict)
 
 
 class OutputBlock(Struct, array_like=True):
@@ -83,6 +142,7 @@ class Batch(Struct, kw_only=True):
     outcomes: list[Outcome]
     retracted: list[int]
     blocks: list[OutputBlock]
+    work: Work
     inherited_count: int
     all_keys: list[int] | None
     is_partial: bool

@@ -137,4 +137,84 @@ CREATE TABLE notes (
 );
 """
 
-MIGRATIONS = (_VERSION_1,)
+_VERSION_2 = """
+ALTER TABLE turns ADD COLUMN refused INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN continued_from TEXT;
+-- What the work was, made from the whole session without a model.
+ALTER TABLE sessions ADD COLUMN subject TEXT;
+-- False until a read that keeps edits, commits and tokens. It stays so if the transcript had gone by then.
+ALTER TABLE sessions ADD COLUMN has_work INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX sessions_by_continued ON sessions (continued_from) WHERE continued_from IS NOT NULL;
+
+-- A snooze keeps the done mark that it covers in `done_as_of`, so that lifting it leaves that mark.
+ALTER TABLE set_aside ADD COLUMN done_as_of REAL;
+ALTER TABLE set_aside ADD COLUMN marked_at REAL;
+
+-- In these four, the session's turn with `turn_key` says whether the row is inherited or superseded.
+-- `hunks` is zstd over a unified diff without its file header, or null if the diff was not kept.
+CREATE TABLE edits (
+    pk INTEGER PRIMARY KEY AUTOINCREMENT,
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    key INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    turn_key INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    moved_from TEXT,
+    change TEXT NOT NULL,
+    added INTEGER NOT NULL,
+    removed INTEGER NOT NULL,
+    hunks BLOB,
+    UNIQUE (session, key)
+);
+
+CREATE TABLE commits (
+    pk INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    key INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    turn_key INTEGER NOT NULL,
+    hash TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    branch TEXT,
+    UNIQUE (session, key)
+);
+
+CREATE TABLE pull_requests (
+    pk INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    key INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    turn_key INTEGER NOT NULL,
+    url TEXT NOT NULL,
+    UNIQUE (session, key)
+);
+
+-- One row for each request to a model. `key` is the same for a request and its copy in a fork.
+CREATE TABLE requests (
+    pk INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    key INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    turn_key INTEGER,
+    at REAL,
+    model TEXT NOT NULL,
+    input INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    long_cache_write INTEGER NOT NULL,
+    UNIQUE (session, key)
+);
+
+-- The latest word on each usage window.
+CREATE TABLE limits (
+    source TEXT NOT NULL,
+    window_minutes INTEGER NOT NULL,
+    used_percent REAL NOT NULL,
+    resets_at REAL,
+    seen_at REAL NOT NULL,
+    PRIMARY KEY (source, window_minutes)
+) WITHOUT ROWID;
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2)

@@ -47,10 +47,13 @@ class SessionRow(Struct):
     generated: str | None
     pinned_at: float | None
     note: str | None
+    subject: str | None
+    continued_from: str | None
+    has_work: bool
 
     @property
     def title(self) -> str:
-        named = self.chosen or self.user_title or self.generated or self.agent_title
+        named = self.chosen or self.user_title or self.generated or self.agent_title or self.subject
         return clip(named, 200) if named else excerpt(self.opening or "", TITLE_LENGTH) or "Untitled session"
 
     @property

@@ -12,6 +12,7 @@ from msgspec import json
 from backtrail.base.scrub import Cleaner
 from backtrail.model import Ending, Role, SessionKind, Todo
 from backtrail.store import outputs
+from backtrail.store.records import FileChange
 
 
 class Content(NamedTuple):
@@ -56,6 +57,11 @@ def _scrub_block(clean: Cleaner, data: bytes) -> bytes:
     return data if after == before else outputs.pack(after).data
 
 
+def _scrub_hunks(clean: Cleaner, data: bytes) -> bytes:
+    before = outputs.unpack_text(data)
+    return data if (after := clean(before)) == before else outputs.pack_text(after)
+
+
 def _scrub_target(clean: Cleaner, target: str) -> str:
     """A project's path. A session's `source:id` has no separator, and must go on naming that session."""
     return clean.path(target) if "/" in target or "\\" in target else target
@@ -75,9 +81,11 @@ TABLES = (
         "sessions",
         "titles and folders",
         {
-            **dict.fromkeys(("source", "id", "host", "parent_id", "forked_from"), KEY),
+            **dict.fromkeys(("source", "id", "host", "parent_id", "forked_from", "continued_from"), KEY),
             **dict.fromkeys(("cwd", "repository", "worktree", "branch", "source_path"), PATH),
-            **dict.fromkeys(("agent_title", "user_title", "opening", "ending_detail", "plan"), PROSE),
+            **dict.fromkeys(
+                ("agent_title", "user_title", "opening", "ending_detail", "plan", "subject"), PROSE
+            ),
             "kind": one_of(SessionKind),
             "ending": one_of(Ending),
             "metadata": in_json(dict[str, Any], lambda clean, metadata: clean.deep(metadata)),
@@ -108,6 +116,21 @@ TABLES = (
         is_recognisable=True,
         rows_at_once=40,
     ),
+    Table(
+        "edits",
+        "diffs",
+        {
+            "path": PATH,
+            "moved_from": PATH,
+            "change": one_of(FileChange),
+            "hunks": Content(_scrub_hunks, outputs.unpack_text),
+        },
+        rows_at_once=200,
+    ),
+    Table("commits", "commits", {"hash": KEY, "subject": PROSE, "branch": PATH}),
+    Table("pull_requests", "pull requests", {"url": PATH}),
+    Table("requests", "token counts", {"model": PATH}),
+    Table("limits", "usage limits", {"source": KEY}),
     Table("pins", "pins", {"note": PROSE}, marks=True),
     Table("names", "names", {"chosen": PROSE, "generated": PROSE}, marks=True),
     Table(

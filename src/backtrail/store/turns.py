@@ -11,7 +11,9 @@ from backtrail.model import Role, ToolKind, Turn
 from backtrail.store import outputs
 from backtrail.store.database import Row, Store
 
-_COLUMNS = "number, role, text, at, inherited, superseded, tool, kind, status, paths, key, output_block"
+_COLUMNS = (
+    "number, role, text, at, inherited, superseded, tool, kind, status, paths, key, output_block, refused"
+)
 _OPENING_LENGTH = 600
 _OPENING_CANDIDATES = 30
 
@@ -132,8 +134,23 @@ def _to_turns(store: Store, found: Sequence[Row], *, with_output: bool = False) 
             status=status,
             paths=json.decode(paths) if paths else [],
             output=output(key, block),
+            refused=bool(refused),
         )
-        for number, role, text, at, inherited, superseded, tool, kind, status, paths, key, block in found
+        for (
+            number,
+            role,
+            text,
+            at,
+            inherited,
+            superseded,
+            tool,
+            kind,
+            status,
+            paths,
+            key,
+            block,
+            refused,
+        ) in found
     ]
 
 

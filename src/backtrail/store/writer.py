@@ -11,6 +11,7 @@ from backtrail.store.database import Store
 from backtrail.store.forks import link_copies
 from backtrail.store.records import Batch, SessionFacts
 from backtrail.store.turns import recount
+from backtrail.store.work import save_work
 
 # A rewritten file may have lost the record that gave these.
 _REMEMBERED = ("cwd", "branch", "forked_from", "agent_title", "user_title", "plan")
@@ -34,6 +35,7 @@ def write_batch(store: Store, batch: Batch, checkout: Checkout | None) -> bool:
         if known and (batch.is_partial or batch.all_keys is not None):
             _keep_reworded(store, session, revision, batch)
         _write_turns(store, session, revision, batch)
+        save_work(store, batch.source, session, revision, batch.work)
         for block in batch.blocks:
             outputs.save_block(store, session, block, may_exist=bool(known))
         if known and batch.all_keys is not None:
@@ -97,8 +99,12 @@ def _keep_reworded(store: Store, session: int, revision: int, batch: Batch) -> N
 
 def _write_turns(store: Store, session: int, revision: int, batch: Batch) -> None:
     store.run_many(
-        "UPDATE turns SET status = ?, paths = coalesce(?, paths), revision = ? WHERE key = ? AND session = ?",
-        ((done.status, _encode_paths(done.paths), revision, done.key, session) for done in batch.outcomes),
+        """UPDATE turns SET status = ?, refused = ?, paths = coalesce(?, paths), revision = ?
+           WHERE key = ? AND session = ?""",
+        (
+            (done.status, done.refused, _encode_paths(done.paths), revision, done.key, session)
+            for done in batch.outcomes
+        ),
     )
     store.run_many(
         "UPDATE turns SET superseded = 1, revision = ? WHERE key = ? AND session = ?",
@@ -106,14 +112,15 @@ def _write_turns(store: Store, session: int, revision: int, batch: Batch) -> Non
     )
     store.run_many(
         """INSERT INTO turns
-             (session, revision, number, key, position, role, text, at, tool, kind, paths, status, superseded)
+             (session, revision, number, key, position, role, text, at, tool, kind, paths, status, superseded,
+              refused)
            VALUES (?1, ?2, (SELECT coalesce(max(number), 0) + 1 FROM turns WHERE session = ?1),
-                   ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+                   ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
            ON CONFLICT (key, session) DO UPDATE
-           SET (revision, position, role, text, at, tool, kind, paths, status, superseded)
-             = (?2, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
-           WHERE (position, role, text, at, tool, kind, paths, status, superseded)
-             IS NOT (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)""",
+           SET (revision, position, role, text, at, tool, kind, paths, status, superseded, refused)
+             = (?2, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+           WHERE (position, role, text, at, tool, kind, paths, status, superseded, refused)
+             IS NOT (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)""",
         (
             (
                 session,
@@ -128,6 +135,7 @@ def _write_turns(store: Store, session: int, revision: int, batch: Batch) -> Non
                 _encode_paths(t.paths),
                 t.status,
                 t.superseded,
+                t.refused,
             )
             for t in batch.turns
         ),
@@ -156,7 +164,7 @@ def _write_facts(store: Store, session: int, batch: Batch, checkout: Checkout | 
     values = msgspec.structs.asdict(batch.facts)
     values |= {name: json.encode(values[name]).decode() for name in ("metadata", "todos")}
     store.rows(
-        f"UPDATE sessions SET {_SET_FACTS}, source_path = :path, present = 1 WHERE pk = :pk",
+        f"UPDATE sessions SET {_SET_FACTS}, source_path = :path, present = 1, has_work = 1 WHERE pk = :pk",
         values | {"path": batch.source_path, "pk": session},
     )
     # Without a checkout the old link stays: the worktree may have been removed since.

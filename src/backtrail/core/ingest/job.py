@@ -21,6 +21,7 @@ class Job(Struct):
     ref: Ref
     patterns: tuple[str, ...]
     state: bytes | None
+    keep_diffs: bool = True
 
 
 class Done(Struct):
@@ -66,11 +67,11 @@ def _read(job: Job) -> Done:
     clean, ref = _cleaner(job.patterns), job.ref
     saved = msgpack.decode(job.state, type=_Saved) if job.state else None
     reading = Reading(saved.mark if saved else None)
-    fold, skipped, is_first_pass = Reducer(clean), Counter[str](), True
+    fold, skipped, is_first_pass = Reducer(clean, keep_diffs=job.keep_diffs), Counter[str](), True
     for event in job.source.read(ref, reading):
         if isinstance(event, Continued) and saved:
             fold, skipped, is_first_pass = (
-                Reducer(clean, saved.memory),
+                Reducer(clean, saved.memory, keep_diffs=job.keep_diffs),
                 Counter(saved.skipped),
                 saved.is_first_pass,
             )
@@ -96,6 +97,7 @@ def _read(job: Job) -> Done:
         outcomes=fold.outcomes,
         retracted=fold.retracted,
         blocks=blocks,
+        work=fold.log.work,
         inherited_count=memory.inherited_count,
         all_keys=memory.keys if is_first_pass and not reading.more else None,
         is_partial=is_first_pass and reading.more,

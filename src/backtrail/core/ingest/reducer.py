@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from backtrail.base.paths import recorded_path
 from backtrail.base.scrub import Cleaner
 from backtrail.core.ingest.own_commands import is_recall_command
+from backtrail.core.ingest.work import WorkLog, makes_commit, opens_pull_request
 from backtrail.model import Ending, Role, Todo, ToolKind, ToolStatus
 from backtrail.sources import events as ev
 from backtrail.sources.readers.values import digest
@@ -16,7 +17,7 @@ from backtrail.store import outputs
 from backtrail.store.records import NewTurn, Outcome, OutputBlock, SessionFacts
 
 # Raise this when the same events would now give other rows: every source is then read again.
-VERSION = 3
+VERSION = 4
 
 MAX_OUTPUT_CHARACTERS = 32_000
 MAX_TOOL_TEXT_CHARACTERS = 8_000
@@ -31,6 +32,8 @@ class OpenCall(Struct, array_like=True):
     key: int
     kind: ToolKind
     is_awaited: bool = True
+    makes_commit: bool = False
+    opens_pull_request: bool = False
 
 
 class Memory(Struct):
@@ -48,11 +51,12 @@ class Memory(Struct):
 
 
 class Reducer:
-    def __init__(self, clean: Cleaner, memory: Memory | None = None) -> None:
+    def __init__(self, clean: Cleaner, memory: Memory | None = None, *, keep_diffs: bool = True) -> None:
         self.memory = memory or Memory()
         self.turns: dict[int, NewTurn] = {}
         self.outcomes: list[Outcome] = []
         self.retracted: list[int] = []
+        self.log = WorkLog(clean, keep_diffs=keep_diffs)
         self._clean = clean
         self._facts = self.memory.facts
         self._known = set(self.memory.keys) | self.memory.merged_keys
@@ -71,6 +75,18 @@ class Reducer:
                 self._reply(event)
             case ev.Prompt():
                 self._prompt(event)
+            case ev.TokensUsed():
+                self.log.request(self._turn_of(None), event)
+            case ev.FileChanged():
+                self._change(event)
+            case ev.Committed():
+                if (turn_key := self._turn_of(event.call_id)) is not None:
+                    self.log.commit(turn_key, event.hash, event.subject, event.branch)
+            case ev.PullRequestOpened():
+                if (turn_key := self._turn_of(event.call_id)) is not None:
+                    self.log.pull_request(turn_key, event.url)
+            case ev.LimitSeen():
+                self.log.limit(event)
             case ev.Command():
                 self._add("command", event.text, event.at, event.key)
             case ev.Aside():
@@ -107,7 +123,7 @@ class Reducer:
         facts = self._facts
         if event.cwd and not facts.cwd:
             facts.cwd = self._clean.path(event.cwd)
-        for name in ("branch", "host", "parent_id", "forked_from"):
+        for name in ("branch", "host", "parent_id", "forked_from", "continued_from"):
             if value := getattr(event, name):
                 setattr(facts, name, self._clean.path(value))
         facts.kind = event.kind or ("subagent" if event.parent_id and facts.kind == "main" else facts.kind)
@@ -202,7 +218,10 @@ class Reducer:
             return
         turn.paths = self._absolute(event.paths)
         calls = self.memory.open_calls
-        calls[digest(event.call_id)] = OpenCall(turn.key, kind)
+        command = event.text if kind == "shell" else ""
+        calls[digest(event.call_id)] = OpenCall(
+            turn.key, kind, makes_commit=makes_commit(command), opens_pull_request=opens_pull_request(command)
+        )
         if len(calls) > _MOST_OPEN_CALLS:
             del calls[next(iter(calls))]
         self._set_ending("open")
@@ -218,11 +237,27 @@ class Reducer:
         status: ToolStatus | None = None if event.ok is None else "ok" if event.ok else "failed"
         paths = self._absolute(event.paths)
         if turn := self.turns.get(call.key):
-            turn.status, turn.paths = status, paths or turn.paths
+            turn.status, turn.paths, turn.refused = status, paths or turn.paths, event.refused
         else:
-            self.outcomes.append(Outcome(call.key, status, paths))
+            self.outcomes.append(Outcome(call.key, status, paths, event.refused))
+        if call.makes_commit:
+            self.log.commits_in(call.key, event.output)
+        if call.opens_pull_request:
+            self.log.pull_requests_in(call.key, event.output)
         if event.output and (call.kind in _KEEPS_OUTPUT or (status == "failed" and call.kind != "recall")):
             self._keep_output(call.key, event.output)
+
+    def _turn_of(self, call_id: str | None) -> int | None:
+        """The key of a call's turn or, without a call, of the latest turn."""
+        if not call_id:
+            return self.memory.keys[-1] if self.memory.keys else None
+        key = digest(f"tool\0{call_id}")
+        return key if key in self._known else None
+
+    def _change(self, event: ev.FileChanged) -> None:
+        if event.path and (turn_key := self._turn_of(event.call_id)) is not None:
+            moved_from = self._absolute((event.moved_from,))[0] if event.moved_from else None
+            self.log.edit(turn_key, event, self._absolute((event.path,))[0], moved_from)
 
     def _end_turn(self, event: ev.TurnEnded) -> None:
         self._stop_awaiting()

@@ -71,7 +71,10 @@ class Refresh:
         exclude: Sequence[Path],
         options: RefreshOptions,
         progress: Progress | None,
+        *,
+        keep_diffs: bool = True,
     ) -> None:
+        self._keep_diffs = keep_diffs
         self._store, self._paths, self._clean, self._options = store, paths, clean, options
         self._exclude = sorted(
             {form for folder in exclude for form in (str(folder), os.path.realpath(folder))}
@@ -219,7 +222,7 @@ class Refresh:
         state = (
             checkpoints.load_state(self._store, *item.identity) if item.identity in self._resumable else None
         )
-        return Job(item.source, item.ref, self._clean.patterns, state)
+        return Job(item.source, item.ref, self._clean.patterns, state, self._keep_diffs)
 
     def _commit(self, item: Found, result: Done) -> bool:
         batch = result.batch

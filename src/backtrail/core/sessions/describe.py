@@ -117,6 +117,7 @@ def _describe(
         archived=bool(row.archived),
         parent_id=row.parent_id,
         forked_from=row.forked_from,
+        continued_from=row.continued_from,
         subagent_ids=subagent_ids,
         pinned=row.pinned_at is not None,
         pin_note=row.note,
