@@ -30,7 +30,7 @@ def command(watch: bool, notify: bool, line: bool, as_json: bool) -> None:
         with Workspace() as workspace:
             counts = count_states(workspace)
         if as_json:
-            print_json(workspace.envelope({"line": status_line(counts), "counts": dict(counts)}))
+            print_json({"line": status_line(counts), "counts": dict(counts), "complete": workspace.complete})
         else:
             click.echo(status_line(counts))
     else:
