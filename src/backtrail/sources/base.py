@@ -98,6 +98,7 @@ class LiveSignal(Struct, kw_only=True):
     """A session that is running now. `name` and `cwd` stand in until it has a transcript.
 
     `detached` means that it runs in a server with no terminal, so that resuming only attaches to it.
+    `died` means that it is not running: its process left behind a file that a clean exit removes.
     """
 
     id: str
@@ -110,6 +111,7 @@ class LiveSignal(Struct, kw_only=True):
     cwd: str | None = None
     name: str | None = None
     detached: bool = False
+    died: bool = False
     metadata: dict[str, Any] = field(default_factory=dict)
 
 
