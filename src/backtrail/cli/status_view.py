@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-from collections import Counter
 from collections.abc import Iterator
 
 from backtrail.base.clock import elapsed
@@ -19,7 +18,7 @@ _LONGEST_DETAIL = 200
 
 
 def summary(status: Status) -> str:
-    return status_line(Counter(session.live.state for session in status.sessions if session.live))
+    return status_line(status)
 
 
 def status_lines(status: Status, width: int) -> list[str]:

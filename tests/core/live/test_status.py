@@ -29,7 +29,7 @@ def test_waiting_comes_first_with_its_command_and_then_the_todos(history, machin
     assert status["collisions"] == []
     lines = [" ".join(line.split()) for line in cli.run("live").stdout.splitlines()]
     assert lines[:4] == [
-        "2 waiting, 1 working, 1 idle",
+        "2 waiting, 1 to review, 1 working",
         "",
         f"waiting 2 h {longest.id[:8]} Claude Code shop Search box",
         "└ permission prompt · Bash: npm install",

@@ -17,7 +17,7 @@ from backtrail.cli.output import print_json
 @options.verbose_option
 def command(watch: bool, notify: bool, line: bool, as_json: bool) -> None:
     """Show which sessions are waiting, working or idle right now."""
-    from backtrail.core.live.status import count_states, current_status, status_line
+    from backtrail.core.live.status import count_states, current_status, quick_status, status_line
     from backtrail.core.workspace import Workspace
 
     if watch or notify:
@@ -28,11 +28,12 @@ def command(watch: bool, notify: bool, line: bool, as_json: bool) -> None:
     elif line:
         # A status line has no room for progress or warnings.
         with Workspace() as workspace:
-            counts = count_states(workspace)
+            status = quick_status(workspace)
         if as_json:
-            print_json({"line": status_line(counts), "counts": dict(counts), "complete": workspace.complete})
+            counts = dict(count_states(status))
+            print_json({"line": status_line(status), "counts": counts, "complete": workspace.complete})
         else:
-            click.echo(status_line(counts))
+            click.echo(status_line(status))
     else:
         from backtrail.cli.status_view import room, status_lines
 

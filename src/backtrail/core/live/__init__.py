@@ -1,1 +1,1 @@
-"""What is running now. It is read afresh each time and never stored."""
+"""What is running now, read afresh each time, and who needs the user."""

@@ -12,10 +12,14 @@ Identity = tuple[str, str]
 
 
 class Survey(NamedTuple):
-    """What can be seen without the store. `programs` holds, by source, the processes of silent agents."""
+    """What can be seen without the store.
+
+    `programs` holds, by source, the processes of silent agents, and `leftovers` what killed processes left.
+    """
 
     reported: dict[Identity, LiveSignal]
     programs: dict[str, list[Process]]
+    leftovers: dict[Identity, LiveSignal]
 
 
 def live_signals(workspace: Workspace) -> dict[Identity, LiveSignal]:
@@ -29,6 +33,7 @@ def settle(workspace: Workspace, seen: Survey) -> dict[Identity, LiveSignal]:
 
 def survey(workspace: Workspace) -> Survey:
     reported: dict[Identity, LiveSignal] = {}
+    leftovers: dict[Identity, LiveSignal] = {}
     silent: list[Source] = []
     speaking: set[str] = set()
     for source in workspace.sources.present():
@@ -41,6 +46,9 @@ def survey(workspace: Workspace) -> Survey:
             elif source.programs and any(map(os.path.exists, source.folders())):
                 silent.append(source)
             for signal in found or ():
+                if signal.died:
+                    leftovers[source.name, signal.id] = signal
+                    continue
                 # Of two processes on one session, the one that needs the user counts.
                 rival = reported.get((source.name, signal.id))
                 if rival is None or URGENCY[signal.state] < URGENCY[rival.state]:
@@ -50,4 +58,5 @@ def survey(workspace: Workspace) -> Survey:
     silent = [source for source in silent if source.name not in speaking]
     table = own_processes() if silent else []
     running = {source.name: clients(table, source.programs, source.service_commands) for source in silent}
-    return Survey(reported, {name: processes for name, processes in running.items() if processes})
+    programs = {name: processes for name, processes in running.items() if processes}
+    return Survey(reported, programs, leftovers)

@@ -7,11 +7,13 @@ from collections.abc import Collection, Mapping
 from backtrail.base.clock import DAY
 from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.live.collisions import file_collisions, mark_name_collisions
+from backtrail.core.live.deaths import recent_deaths
+from backtrail.core.live.queue import who_needs_me
 from backtrail.core.live.signals import Identity, Survey, settle, survey
 from backtrail.core.sessions.describe import describe, describe_unstored
 from backtrail.core.sessions.lookup import is_excluded, shown_kinds
 from backtrail.core.workspace import Workspace
-from backtrail.model import LiveState, Session, SessionTodo, Status
+from backtrail.model import LiveState, NeedKind, Session, SessionTodo, Status
 from backtrail.sources.base import URGENCY, LiveSignal
 from backtrail.store import checkpoints, rescrub, sessions
 from backtrail.store.sessions import SessionRow
@@ -19,34 +21,68 @@ from backtrail.store.sessions import SessionRow
 _WAIT_SECONDS = 1.0
 _LINE_SECONDS = 0.2
 
+# The word for a session in the queue takes the place of the word for its state.
+NEED_WORDS: dict[NeedKind, str] = {
+    "approval": "waiting",
+    "answer": "waiting",
+    "limit": "at limit",
+    "restart": "died",
+    "review": "to review",
+}
+
 
 def current_status(workspace: Workspace) -> Status:
     """Read what the running sessions have written, and nothing older, then describe them."""
     seen = survey(workspace)
     read_running(workspace, seen)
-    return describe_status(workspace, settle(workspace, seen))
+    return describe_status(workspace, settle(workspace, seen), seen.leftovers)
+
+
+def stored_status(workspace: Workspace) -> Status:
+    """For a caller that has just refreshed the store, or that leaves that to another."""
+    seen = survey(workspace)
+    return describe_status(workspace, settle(workspace, seen), seen.leftovers)
+
+
+def quick_status(workspace: Workspace) -> Status:
+    """For a status line: it waits for no other refresh, and reads for a moment at most."""
+    seen = survey(workspace)
+    if not any(seen):
+        return describe_status(workspace, {})
+    if not rescrub.is_outdated(workspace.store, workspace.clean):
+        read_running(workspace, seen, wait=0, budget=_LINE_SECONDS)
+    return describe_status(workspace, settle(workspace, seen), seen.leftovers)
 
 
 def read_running(
-    workspace: Workspace, seen: Survey, also: Collection[Identity] = (), wait: float = _WAIT_SECONDS
+    workspace: Workspace,
+    seen: Survey,
+    also: Collection[Identity] = (),
+    wait: float = _WAIT_SECONDS,
+    budget: float | None = None,
 ) -> None:
     named = {*seen.reported, *also}
     wanted = [
         # The last day takes in their subagents.
         RefreshOptions(
-            sources={source for source, _ in named} - seen.programs.keys(),
+            sources={source for source, _ in (*named, *seen.leftovers)} - seen.programs.keys(),
             since=time.time() - DAY,
             also=named,
             wait=wait,
+            budget=budget,
         ),
         # Only a transcript says which folder its session is in.
-        RefreshOptions(sources=seen.programs.keys(), also=named, wait=wait),
+        RefreshOptions(sources=seen.programs.keys(), also=named, wait=wait, budget=budget),
     ]
     reports = [workspace.refresh(options) for options in wanted if options.sources]
     workspace.complete = all(report.complete for report in reports)
 
 
-def describe_status(workspace: Workspace, signals: Mapping[Identity, LiveSignal]) -> Status:
+def describe_status(
+    workspace: Workspace,
+    signals: Mapping[Identity, LiveSignal],
+    leftovers: Mapping[Identity, LiveSignal] | None = None,
+) -> Status:
     shown = _shown(workspace, signals)
     rows = [row for row in shown.values() if row]
     found = describe(workspace, rows, signals)
@@ -59,23 +95,27 @@ def describe_status(workspace: Workspace, signals: Mapping[Identity, LiveSignal]
         for todo in sessions.work_items(workspace.store, row.pk).todos
         if todo.is_open
     ]
-    return Status(
-        found, todos, file_collisions(workspace, rows) + mark_name_collisions(workspace, found, signals)
-    )
+    collisions = file_collisions(workspace, rows) + mark_name_collisions(workspace, found, signals)
+    deaths = [
+        (row, death)
+        for row, death in recent_deaths(workspace, signals.keys(), leftovers or {})
+        if row.kind in shown_kinds(workspace.settings) and not is_excluded(workspace, row.cwd, row.repository)
+    ]
+    running = [(shown.get((session.source, session.id)), session) for session in found]
+    return Status(found, todos, collisions, who_needs_me(workspace, running, deaths))
 
 
-def count_states(workspace: Workspace) -> Counter[LiveState]:
-    """For a status line: it waits for no other refresh, and reads for a moment at most."""
-    seen = survey(workspace)
-    if seen.programs and not rescrub.is_outdated(workspace.store, workspace.clean):
-        workspace.refresh(RefreshOptions(sources=seen.programs.keys(), budget=_LINE_SECONDS, wait=0))
-    signals = settle(workspace, seen)
-    return Counter(signals[identity].state for identity in _shown(workspace, signals))
+def count_states(status: Status) -> Counter[LiveState]:
+    return Counter(session.live.state for session in status.sessions if session.live)
 
 
-def status_line(counts: Mapping[LiveState, int]) -> str:
-    """Empty when nothing runs."""
-    return ", ".join(f"{counts[state]} {state}" for state in URGENCY if counts.get(state))
+def status_line(status: Status) -> str:
+    """Such as "2 waiting, 1 died, 3 working". Each session counts once. Empty when there are none."""
+    queued = {need.full_id for need in status.queue}
+    words = [NEED_WORDS[need.need] for need in status.queue]
+    others = [each.live.state for each in status.sessions if each.live and each.full_id not in queued]
+    words += sorted(others, key=URGENCY.__getitem__)
+    return ", ".join(f"{number} {word}" for word, number in Counter(words).items())
 
 
 def _shown(workspace: Workspace, signals: Mapping[Identity, LiveSignal]) -> dict[Identity, SessionRow | None]:

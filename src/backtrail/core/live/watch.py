@@ -67,7 +67,7 @@ class Watcher:
 
     def _describe(self, signals: Mapping[Identity, LiveSignal]) -> Change | None:
         workspace, before = self._workspace, self.status
-        status = describe_status(workspace, signals)
+        status = describe_status(workspace, signals, self._seen.leftovers if self._seen else None)
         gone = [
             row
             for session in (before.sessions if before else ())

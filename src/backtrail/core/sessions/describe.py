@@ -8,10 +8,11 @@ from msgspec import json, structs
 from backtrail.base.clock import to_datetime
 from backtrail.base.log import log_ignored
 from backtrail.base.paths import project_name
+from backtrail.core.sessions.pending import call_text, pending_calls
 from backtrail.core.sessions.plan_steps import check_plan
 from backtrail.core.workspace import Workspace
 from backtrail.errors import SourceError
-from backtrail.model import Live, Session, SessionDetail, Turn
+from backtrail.model import Live, Session, SessionDetail
 from backtrail.sources.base import LiveSignal
 from backtrail.store import sessions, turns
 from backtrail.store.sessions import SessionRow
@@ -142,7 +143,12 @@ def _opens_in_editor(workspace: Workspace, session: Session) -> bool:
 
 
 def _live(workspace: Workspace, row: SessionRow | None, signal: LiveSignal) -> Live:
-    pending = _pending_call(workspace, row) if row and signal.state in ("waiting", "working") else None
+    calls = pending_calls(workspace, row) if row and signal.state in ("waiting", "working") else []
+    if signal.state == "waiting" and len(calls) > 1:
+        pending, asked = None, call_text(calls)
+    else:
+        pending = calls[-1] if calls else None
+        asked = pending.text if pending else None
     reason, detail = workspace.clean.optional(signal.reason), workspace.clean.optional(signal.detail)
     if pending and pending.kind == "plan" and signal.state == "waiting":
         reason = "plan approval"
@@ -155,29 +161,9 @@ def _live(workspace: Workspace, row: SessionRow | None, signal: LiveSignal) -> L
         pid=signal.pid,
         tool=pending.tool if pending else None,
         certain=signal.certain,
-        detail=detail or (pending.text or None if pending else None),
+        detail=detail or asked or None,
         detached=signal.detached,
     )
-
-
-def _pending_call(workspace: Workspace, row: SessionRow) -> Turn | None:
-    """The unanswered call. While a subagent runs, the prompt on screen is that subagent's."""
-    own = turns.turn_by_key(workspace.store, row.pk, row.pending_key)
-    if own is None or own.kind == "subagent":
-        prompts = turns.last_turns(workspace.store, row.pk, "user")
-        since = prompts[0].at.timestamp() if prompts and prompts[0].at else 0
-        recent = [
-            child for child in sessions.children(workspace.store, row) if (child.updated_at or 0) >= since
-        ]
-        for child in recent:
-            if child.pending_key is not None:
-                return turns.turn_by_key(workspace.store, child.pk, child.pending_key)
-        for child in recent if own is None else ():
-            if child.ending in ("open", "unanswered"):
-                return Turn(
-                    number=0, role="tool", text=child.title, at=None, tool="subagent", kind="subagent"
-                )
-    return own
 
 
 def short_id(workspace: Workspace, session_id: str) -> str:

@@ -18,9 +18,13 @@ def running_sessions(folder: Path) -> Iterator[LiveSignal]:
         status = mapping(read_side_json(path))
         pid, session_id = integer(status.get("pid")), text(status.get("sessionId"))
         started, proc_start = moment(status.get("startedAt")), str(status.get("procStart") or "")
-        if pid is None or not session_id or not is_same_process(pid, proc_start, started):
+        if pid is None or not session_id:
             continue
         state = text(status.get("status"))
+        # An exit or a hang-up removes the file. A kill or a crash leaves it as it was.
+        died = not is_same_process(pid, proc_start, started)
+        if died and state not in ("busy", "waiting"):
+            continue
         reasons = {"waiting": text(status.get("waitingFor")) or "input needed", "shell": "background shell"}
         job = text(status.get("jobId")) if status.get("kind") == "bg" else ""
         yield LiveSignal(
@@ -33,5 +37,6 @@ def running_sessions(folder: Path) -> Iterator[LiveSignal]:
             cwd=text(status.get("cwd")) or None,
             name=text(status.get("name")) or None,
             detached=job.isalnum(),
+            died=died,
             metadata={"job_id": job} if job.isalnum() else {},
         )
