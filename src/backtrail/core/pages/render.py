@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 from backtrail.base import clock
 from backtrail.base.paths import recorded_path, shorten_home
 from backtrail.base.text.prose import clip, count
+from backtrail.core.pages.diffs import by_file, inside, render_diff
 from backtrail.core.pages.links import session_url, url
 
 STATIC = Path(__file__).with_name("static")
@@ -43,6 +44,9 @@ def environment() -> Environment:
         "counted": count,
         "code_spans": _code_spans,
         "markdown": _markdown,
+        "diff": render_diff,
+        "by_file": by_file,
+        "inside": inside,
         "short_path": _short_path,
         "basename": lambda path: recorded_path(path).name,
         "csp_hash": lambda text: Markup(f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"),
