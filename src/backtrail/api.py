@@ -13,6 +13,7 @@ from backtrail.model import DEFAULT_BRIEF_TOKENS, Launch, Session, SessionDetail
 if TYPE_CHECKING:
     from backtrail.core.ingest.refresh import RefreshReport
     from backtrail.core.notes.create import SavedNote
+    from backtrail.features.chats.importing import Imported
     from backtrail.features.memory.note_search import NoteHit
     from backtrail.features.recap.shapes import Group, Recap
     from backtrail.features.resume.handoff import Handoff
@@ -181,6 +182,12 @@ class Backtrail:
         from backtrail.features.upkeep.pins import unpin
 
         return unpin(self._workspace, session_id)
+
+    def import_chats(self, file: str | os.PathLike[str]) -> Imported:
+        """From a ChatGPT or Claude.ai data export."""
+        from backtrail.features.chats.importing import import_chats
+
+        return import_chats(self._workspace, file)
 
     def create_note(
         self, content: str, *, title: str | None = None, tags: Sequence[str] = (), project: str | None = None

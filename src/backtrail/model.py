@@ -183,6 +183,7 @@ class Session(Struct, kw_only=True):
     usage: Usage | None = None
     continued_from: str | None = None
     continued_in: str | None = None
+    owner: str | None = None
 
     @property
     def full_id(self) -> str:
@@ -225,6 +226,14 @@ class Collision(Struct, kw_only=True):
     name: str | None = None
 
 
+class UnknownMachine(Struct):
+    """Another machine whose agents cannot be seen now. `seen_at` is when it last answered."""
+
+    name: str
+    seen_at: datetime | None
+    problem: str | None
+
+
 class Status(Struct):
     """What is running now. The session that has waited longest comes first."""
 
@@ -233,6 +242,7 @@ class Status(Struct):
     collisions: list[Collision]
     queue: list[Need] = field(default_factory=list)
     limits: list[Limit] = field(default_factory=list)
+    unknown: list[UnknownMachine] = field(default_factory=list)
 
 
 class Launch(Struct):

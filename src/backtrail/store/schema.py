@@ -144,6 +144,14 @@ ALTER TABLE sessions ADD COLUMN continued_from TEXT;
 ALTER TABLE sessions ADD COLUMN subject TEXT;
 -- False until a read that keeps edits, commits and tokens. It stays so if the transcript had gone by then.
 ALTER TABLE sessions ADD COLUMN has_work INTEGER NOT NULL DEFAULT 0;
+-- The id of the machine that read the agent's files, if it is not this one. A session that came from there
+-- has a local checkout of its repository in `repository`, if there is one, and that machine's own here.
+ALTER TABLE sessions ADD COLUMN origin_machine TEXT;
+ALTER TABLE sessions ADD COLUMN origin_repository TEXT;
+-- The repository's git remote, such as github.com/owner/name, by which machines know a project.
+ALTER TABLE sessions ADD COLUMN git_address TEXT;
+-- The teammate who shared it. Such a session is only ever in a store in memory.
+ALTER TABLE sessions ADD COLUMN shared_by TEXT;
 CREATE INDEX sessions_by_continued ON sessions (continued_from) WHERE continued_from IS NOT NULL;
 
 -- A snooze keeps the done mark that it covers in `done_as_of`, so that lifting it leaves that mark.
@@ -215,6 +223,67 @@ CREATE TABLE limits (
     seen_at REAL NOT NULL,
     PRIMARY KEY (source, window_minutes)
 ) WITHOUT ROWID;
+
+-- `stamp` orders a session's states between machines. It was given to this store's `revision` of the session.
+-- `declined` is the version of a session that another machine offered and this one does not keep.
+CREATE TABLE synced (
+    source TEXT NOT NULL,
+    id TEXT NOT NULL,
+    stamp INTEGER NOT NULL,
+    revision INTEGER,
+    declined INTEGER,
+    PRIMARY KEY (source, id)
+) WITHOUT ROWID;
+
+-- When each mark was last set or lifted, in microseconds. `target` is as in `set_aside`.
+CREATE TABLE mark_times (
+    kind TEXT NOT NULL,
+    target TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    PRIMARY KEY (kind, target)
+) WITHOUT ROWID;
+INSERT INTO mark_times
+    SELECT 'pin', source || ':' || id, 1 + (random() & 1023) FROM pins JOIN sessions ON pk = session
+    UNION SELECT 'name', source || ':' || id, 1 + (random() & 1023) FROM names JOIN sessions ON pk = session
+        WHERE chosen IS NOT NULL
+    UNION SELECT scope, target, 1 + (random() & 1023) FROM set_aside
+    UNION SELECT 'forget', source || ':' || id, 1 + (random() & 1023) FROM tombstones WHERE reason = 'forgotten';
 """
+
+
+def _timing(table: str, changes: tuple[str, ...], marks: str) -> str:
+    """Triggers that time each change to a table of marks. `marks` selects (kind, target) for the row `ROW`.
+
+    A change is later than the one that it replaces, whatever this machine's clock says. The random part
+    keeps two machines from a tie.
+    """
+    now = "CAST((julianday() - 2440587.5) * 86400e6 AS INTEGER)"
+    return "".join(
+        f"""CREATE TRIGGER {table}_timed_{change.split()[0]} AFTER {change} ON {table} BEGIN
+                INSERT INTO mark_times
+                SELECT *, {now} FROM ({marks.replace("ROW", "old" if change == "delete" else "new")})
+                WHERE true ON CONFLICT DO UPDATE SET at = max(excluded.at, at + 1) + (random() & 255);
+            END;"""
+        for change in changes
+    )
+
+
+_ANY = ("insert", "update", "delete")
+# A mark that goes because its session does was not lifted by anyone, so these ask for the session.
+_OF_SESSION = "source || ':' || id FROM sessions WHERE pk = ROW.session"
+_VERSION_2 += (
+    _timing("pins", _ANY, f"SELECT 'pin', {_OF_SESSION}")
+    + _timing("names", ("insert",), f"SELECT 'name', {_OF_SESSION} AND ROW.chosen IS NOT NULL")
+    + _timing("names", ("update OF chosen",), f"SELECT 'name', {_OF_SESSION}")
+    + _timing(
+        "set_aside",
+        _ANY,
+        """SELECT ROW.scope, ROW.target WHERE ROW.scope = 'project'
+           OR ROW.target IN (SELECT source || ':' || id FROM sessions)""",
+    )
+    + _timing(
+        "tombstones", _ANY, "SELECT 'forget', ROW.source || ':' || ROW.id WHERE ROW.reason = 'forgotten'"
+    )
+)
 
 MIGRATIONS = (_VERSION_1, _VERSION_2)

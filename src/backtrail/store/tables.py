@@ -82,6 +82,8 @@ TABLES = (
         "titles and folders",
         {
             **dict.fromkeys(("source", "id", "host", "parent_id", "forked_from", "continued_from"), KEY),
+            **dict.fromkeys(("origin_machine", "shared_by"), KEY),
+            **dict.fromkeys(("origin_repository", "git_address"), PATH),
             **dict.fromkeys(("cwd", "repository", "worktree", "branch", "source_path"), PATH),
             **dict.fromkeys(
                 ("agent_title", "user_title", "opening", "ending_detail", "plan", "subject"), PROSE
@@ -131,6 +133,18 @@ TABLES = (
     Table("pull_requests", "pull requests", {"url": PATH}),
     Table("requests", "token counts", {"model": PATH}),
     Table("limits", "usage limits", {"source": KEY}),
+    Table(
+        "mark_times",
+        "when marks were made",
+        {"kind": KEY, "target": Content(_scrub_target)},
+        erase="DELETE FROM mark_times WHERE target = :source || ':' || :id AND kind != 'forget'",
+    ),
+    Table(
+        "synced",
+        "what other machines have",
+        {"source": KEY, "id": KEY},
+        erase="DELETE FROM synced WHERE source = :source AND id = :id",
+    ),
     Table("pins", "pins", {"note": PROSE}, marks=True),
     Table("names", "names", {"chosen": PROSE, "generated": PROSE}, marks=True),
     Table(

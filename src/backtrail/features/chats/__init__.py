@@ -1,0 +1,1 @@
+"""Importing the data exports of ChatGPT and Claude.ai."""
