@@ -1,14 +1,26 @@
-"""Saving and loading what sessions did: edits, commits, pull requests, requests and usage limits."""
+"""What sessions did: edits, commits, pull requests and usage limits. `usage.py` adds up the requests."""
 
 from collections.abc import Collection, Iterable
+from datetime import UTC, datetime
+from typing import NamedTuple
 
 from msgspec import Struct, json, structs
 
 from backtrail.base.clock import to_datetime
-from backtrail.model import Commit, Edit, PullRequest
+from backtrail.model import Commit, Edit, Limit, PullRequest
 from backtrail.store import outputs
 from backtrail.store.database import Row, Store
 from backtrail.store.records import FileChange, NewLimit, Work
+
+
+class CommitCall(NamedTuple):
+    """The call ran at some time from `at` to `until`, when someone next spoke."""
+
+    session: int
+    turn: int
+    at: float
+    until: float | None
+    command: str
 
 
 def save_work(store: Store, source: str, session: int, revision: int, work: Work) -> None:
@@ -28,8 +40,23 @@ def save_limits(store: Store, source: str, limits: Iterable[NewLimit]) -> None:
     )
 
 
-def load_edits(store: Store, sessions: Collection[int], *, with_patch: bool = True) -> list[Edit]:
-    """The sessions' own, in the order in which they were made."""
+def load_limits(store: Store) -> list[Limit]:
+    return [
+        Limit(
+            source=source,
+            window_minutes=minutes,
+            used_percent=used,
+            resets_at=to_datetime(resets_at),
+            seen_at=datetime.fromtimestamp(round(seen_at, 3), UTC),
+        )
+        for source, minutes, used, resets_at, seen_at in store.rows("SELECT * FROM limits ORDER BY 1, 2")
+    ]
+
+
+def load_edits(
+    store: Store, sessions: Collection[int], *, with_patch: bool = True, names: Collection[str] | None = None
+) -> list[Edit]:
+    """The sessions' own, in the order in which they were made. `names` are endings of the paths wanted."""
     columns = f"path, moved_from, change, added, removed, {'hunks' if with_patch else 'NULL'}, superseded"
     return [
         Edit(
@@ -44,7 +71,7 @@ def load_edits(store: Store, sessions: Collection[int], *, with_patch: bool = Tr
             superseded=bool(superseded),
         )
         for session_id, turn, at, path, moved_from, change, added, removed, hunks, superseded in _load(
-            store, "edits", columns, sessions
+            store, "edits", columns, sessions, names
         )
     ]
 
@@ -66,6 +93,33 @@ def load_pull_requests(store: Store, sessions: Collection[int]) -> list[PullRequ
     ]
 
 
+def commits_named(store: Store, prefix: str) -> list[tuple[int, str]]:
+    """The session and the recorded hash of each commit. Either hash may be the shorter."""
+    return store.rows(
+        "SELECT session, hash FROM commits WHERE substr(hash, 1, length(?1)) = substr(?1, 1, length(hash))",
+        (prefix,),
+    )
+
+
+def silent_commit_calls(store: Store, sessions: Collection[int]) -> list[CommitCall]:
+    """Shell calls that mention committing, and recorded no commit."""
+    found = store.rows(
+        """SELECT session, number, at,
+                  coalesce((SELECT later.at FROM turns AS later
+                            WHERE later.session = turn.session AND later.number > turn.number
+                              AND later.role != 'tool' ORDER BY later.number LIMIT 1),
+                           (SELECT updated_at FROM sessions WHERE pk = turn.session)),
+                  text
+           FROM turns AS turn
+           WHERE session IN (SELECT value FROM json_each(?)) AND kind = 'shell' AND instr(text, 'commit')
+             AND at IS NOT NULL AND NOT inherited AND NOT refused
+             AND NOT EXISTS (SELECT 1 FROM commits WHERE session = turn.session AND turn_key = turn.key)
+           ORDER BY at""",
+        (json.encode(list(sessions)).decode(),),
+    )
+    return [CommitCall(*row) for row in found]
+
+
 def _save(store: Store, table: str, session: int, revision: int, rows: Collection[Struct]) -> None:
     if not rows:
         return
@@ -81,15 +135,18 @@ def _save(store: Store, table: str, session: int, revision: int, rows: Collectio
     )
 
 
-def _load(store: Store, table: str, columns: str, sessions: Collection[int]) -> list[Row]:
+def _load(
+    store: Store, table: str, columns: str, sessions: Collection[int], names: Collection[str] | None = None
+) -> list[Row]:
     """Each row begins with its session's id, and its turn's number and time."""
+    is_named = " OR ".join(f"substr(path, -length(?{n})) = ?{n}" for n, _ in enumerate(names or (), 2))
     return store.rows(
         f"""SELECT sessions.id, number, at, {columns} FROM {table} AS work
             JOIN turns ON turns.session = work.session AND turns.key = work.turn_key
             JOIN sessions ON sessions.pk = work.session
-            WHERE work.session IN (SELECT value FROM json_each(?)) AND NOT inherited
+            WHERE work.session IN (SELECT value FROM json_each(?1)) AND NOT inherited AND ({is_named or 1})
             ORDER BY at, position, work.pk""",
-        (json.encode(list(sessions)).decode(),),
+        (json.encode(list(sessions)).decode(), *(names or ())),
     )
 
 

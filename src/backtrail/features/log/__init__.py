@@ -1,0 +1,1 @@
+"""The daily log: what was asked, what was committed and what is open."""

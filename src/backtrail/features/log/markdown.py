@@ -1,0 +1,60 @@
+"""The log as Markdown to paste into a chat: bold lines and flat lists, which every chat shows."""
+
+import re
+
+from backtrail.base.text.prose import count
+from backtrail.core.pages.export import code_span
+from backtrail.features.log.shapes import Log, ProjectDay
+
+_MOST_REQUESTS = 3
+_MOST_COMMITS = 12
+_MOST_OPEN = 5
+_MARKUP = re.compile(r"([\\`*\[\]<]|(?<!\w)_|_(?!\w)|~(?=~))")
+# Pasted into a chat, `@channel` in a prompt would notify everyone.
+_MENTION = re.compile(r"(?<![\w`])(@[\w./-]*\w)")
+
+
+def to_markdown(log: Log) -> str:
+    blocks = []
+    for day in log.days:
+        blocks.append(f"**{day.date:%A} {day.date}**")
+        for project in day.projects:
+            branch = f" on {code_span(project.branch)}" if project.branch else ""
+            lines = [f"- {kind}: {_literal(text)}" for kind, text in entries(project)]
+            blocks.append("\n".join([f"**{_literal(project.name)}**{branch}", *lines]))
+    return "\n\n".join(blocks) + "\n" if blocks else ""
+
+
+def entries(project: ProjectDay) -> list[tuple[str, str]]:
+    """A project's day in a few lines, each with what kind of line it is."""
+    lines = []
+    for session in project.sessions:
+        asked = [request.text for request in project.requests if request.session_id == session.id]
+        lines += _first("Asked", asked, _MOST_REQUESTS) or [("Continued", session.title)]
+    commits = [
+        f"{commit.subject} ({commit.hash[:7]}{'' if commit.certain else ', inferred'})".strip()
+        for commit in project.commits
+    ]
+    lines += _first("Committed", commits, _MOST_COMMITS)
+    lines += [("Pull request", request.url) for request in project.pull_requests]
+    if project.files:
+        names = list(dict.fromkeys(re.split(r"[/\\]", path)[-1] for path in project.files))
+        lines.append(("Edited", ", ".join(names) if len(names) <= 4 else count(len(project.files), "file")))
+    if unknown := sum(not session.recorded for session in project.sessions):
+        lines.append(("Note", f"the changes of {count(unknown, 'session')} were not recorded"))
+    return lines + _first("Open", [item.text for item in project.open], _MOST_OPEN)
+
+
+def _first(kind: str, texts: list[str], most: int) -> list[tuple[str, str]]:
+    shown = texts[:most]
+    if len(texts) > most:
+        shown[-1] += f" (and {len(texts) - most} more)"
+    return [(kind, text) for text in shown]
+
+
+def _literal(text: str) -> str:
+    line = " ".join(text.split())
+    if re.fullmatch(r"https://[\w./:%-]+", line):
+        return line
+    parts = _MENTION.split(line)
+    return "".join(f"`{part}`" if n % 2 else _MARKUP.sub(r"\\\1", part) for n, part in enumerate(parts))

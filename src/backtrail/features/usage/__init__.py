@@ -1,0 +1,1 @@
+"""Tokens, their cost, and usage limits."""
