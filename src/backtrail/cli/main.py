@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from typing import NoReturn
 
 import click
@@ -14,12 +15,14 @@ from backtrail.errors import BacktrailError
 
 _ALIASES = {"live": "status", "analyze": "analyse"}
 _GROUPS = {
-    "See where things stand": ("recap", "status", "list", "show", "serve", "demo"),
-    "Find something": ("search", "ask", "blame", "analyse"),
-    "Get back in": ("resume", "open", "handoff"),
+    "Every day": ("recap", "status", "open", "resume", "search", "diff"),
+    "Look back": ("list", "show", "log", "usage", "blame", "serve"),
+    "Find something": ("ask", "fixes", "analyse"),
+    "Take work elsewhere": ("handoff", "import", "remote", "sync"),
     "Tidy up": ("done", "snooze", "pin", "unpin", "pins", "rename", "retitle"),
     "Give agents memory": ("note", "context", "mcp", "install"),
-    "Look after the store": (
+    "Set up and look after": (
+        "demo",
         "index",
         "doctor",
         "sources",
@@ -36,13 +39,16 @@ _INTERRUPTED = 130
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         folder = os.path.join(os.path.dirname(__file__), "commands")
-        return sorted(name[:-3] for name in os.listdir(folder) if name.endswith(".py") and name[0] != "_")
+        modules = [name[:-3] for name in os.listdir(folder) if name.endswith(".py") and name[0] != "_"]
+        return sorted(name.removesuffix("_") for name in modules)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         name = _ALIASES.get(cmd_name, cmd_name)
         if name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"backtrail.cli.commands.{name}").command
+        # A module cannot be called `import`.
+        module = f"{name}_" if iskeyword(name) else name
+        command: click.Command = import_module(f"backtrail.cli.commands.{module}").command
         if "_BACKTRAIL_COMPLETE" in os.environ:
             from backtrail.cli.completions import attach
 
@@ -89,7 +95,7 @@ class Commands(click.Group):
 @click.group(
     cls=Commands,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="\b\nExamples:\n  backtrail\n  backtrail --days 30 --no-open\n  backtrail show --help",
+    epilog="\b\nExamples:\n  backtrail\n  backtrail status --watch\n  backtrail resume last",
 )
 @click.version_option(package_name="backtrail", message="backtrail %(version)s")
 def backtrail() -> None:

@@ -40,6 +40,16 @@ def _moment(_context: click.Context, parameter: click.Parameter, typed: str | No
     return None if typed is None else parse_moment(typed, end_of_day=parameter.name == "until")
 
 
+def _source_names(
+    _context: click.Context, _parameter: click.Parameter, typed: tuple[str, ...]
+) -> tuple[str, ...]:
+    if not typed:
+        return ()
+    from backtrail.core.sessions.filters import source_name
+
+    return tuple(map(source_name, typed))
+
+
 verbose_option = click.option(
     "-v",
     "--verbose",
@@ -51,8 +61,14 @@ verbose_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 source_option = click.option(
-    "--source", "sources", multiple=True, metavar="NAME", help="Only this agent. May be repeated."
+    "--source",
+    "sources",
+    multiple=True,
+    callback=_source_names,
+    metavar="NAME",
+    help="Only this agent. May be repeated.",
 )
+branch_option = click.option("--branch", metavar="NAME", help="Only sessions on this git branch.")
 offset_option = click.option("--offset", type=OFFSET, default=0, metavar="N", help="Skip this many.")
 project_option = click.option("--project", metavar="NAME", help="Only this project, by name or path.")
 cwd_option = click.option(
@@ -72,7 +88,7 @@ until_option = click.option(
 
 def filter_options(command: Callable[..., None]) -> Callable[..., None]:
     """The filters that listing, searching, asking and blaming share. Each is named as in `Filters`."""
-    return project_option(source_option(since_option(until_option(command))))
+    return project_option(branch_option(source_option(since_option(until_option(command)))))
 
 
 def examples(*lines: str) -> dict[str, Any]:

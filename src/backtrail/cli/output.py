@@ -100,3 +100,8 @@ def print_sessions(sessions: Sequence[Session]) -> None:
             for s in sessions
         ]
     )
+
+
+def print_more(shown: int, total: int) -> None:
+    if shown < total:
+        click.echo(f"{shown} of {total} shown. Use --limit, --offset or --all for more.", err=True)

@@ -1,12 +1,16 @@
-"""What `done` and `snooze` share."""
+"""What `done`, `snooze` and `list --set-aside` share."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
 
-from backtrail.base.clock import parse_moment
+from backtrail.base.clock import age, parse_moment
 from backtrail.cli import options
-from backtrail.cli.output import print_json
+from backtrail.cli.output import print_json, print_more, print_table, project_label, style
+
+if TYPE_CHECKING:
+    from backtrail.features.recap.set_aside import Mark, SetAsideList
 
 
 def set_aside_command(name: str, summary: str, default_until: str | None, *examples: str) -> click.Command:
@@ -25,13 +29,8 @@ def set_aside_command(name: str, summary: str, default_until: str | None, *examp
             )
         if as_json:
             print_json(result)
-        elif undo:
-            click.echo(
-                f"“{result.name}” {'is back on the recap' if result.changed else 'was not set aside'}."
-            )
         else:
-            when = f"{result.until.astimezone():%a %d %b %H:%M} or until " if result.until else ""
-            click.echo(f"“{result.name}” is off the recap until {when}it has new activity or waits on you.")
+            click.echo(result.message)
 
     decorators: list[Callable[[Callable[..., None]], Callable[..., None]]] = [
         click.argument("session_id", metavar="[ID]", required=False),
@@ -56,3 +55,24 @@ def set_aside_command(name: str, summary: str, default_until: str | None, *examp
     for decorate in reversed(decorators):
         decorate(command)
     return click.command(name, help=summary, epilog=options.examples(*examples)["epilog"])(command)
+
+
+def print_set_aside(held: "SetAsideList") -> None:
+    if not held.total:
+        click.echo("Nothing is set aside. `backtrail done ID` and `backtrail snooze ID` put sessions here.")
+        return
+    reasons = {full_id: _reason(mark) for mark in held.marks for full_id in mark.session_ids}
+    print_table(
+        [
+            (style(each.short_id, dim=True), project_label(each), reasons[each.full_id], each.title)
+            for each in held.sessions
+        ]
+    )
+    print_more(len(held.sessions), held.total)
+    click.echo("`backtrail done ID --undo` brings one back; add --project for its project.", err=True)
+
+
+def _reason(mark: "Mark") -> str:
+    words = ["project"] if mark.scope == "project" else []
+    words += [mark.reason, age(mark.marked_at)] if mark.marked_at else [mark.reason]
+    return " ".join(words) + (f", until {mark.until.astimezone():%a %d %b %H:%M}" if mark.until else "")

@@ -9,8 +9,15 @@ MarkScope = Literal["session", "project"]
 
 
 class SetAside(NamedTuple):
+    """Done, or with `until` snoozed. A snooze keeps the `as_of` of the mark it covers in `done_as_of`."""
+
     as_of: float
     until: float | None
+    done_as_of: float | None = None
+    marked_at: float | None = None
+
+
+_MARK_COLUMNS = ", ".join(SetAside._fields)
 
 
 def pin(store: Store, session: int, note: str | None) -> None:
@@ -60,15 +67,15 @@ def set_aside(store: Store, scope: MarkScope, target: str, mark: SetAside | None
         had = store.rows("DELETE FROM set_aside WHERE scope = ? AND target = ? RETURNING 1", (scope, target))
         if mark:
             store.rows(
-                "INSERT INTO set_aside (scope, target, as_of, until, marked_at) VALUES (?, ?, ?, ?, ?)",
-                (scope, target, *mark, time.time()),
+                f"INSERT INTO set_aside (scope, target, {_MARK_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)",
+                (scope, target, *mark),
             )
     return bool(had)
 
 
 def set_aside_marks(store: Store) -> dict[tuple[MarkScope, str], SetAside]:
-    found = store.rows("SELECT scope, target, as_of, until FROM set_aside")
-    return {(scope, target): SetAside(as_of, until) for scope, target, as_of, until in found}
+    found = store.rows(f"SELECT scope, target, {_MARK_COLUMNS} FROM set_aside")
+    return {(scope, target): SetAside(*mark) for scope, target, *mark in found}
 
 
 def _touch(store: Store, session: int) -> None:

@@ -91,6 +91,7 @@ class Selection(Struct, kw_only=True):
     since: float | None
     until: float | None
     places: Sequence[Place] | None = None
+    branch: str | None = None
 
 
 class WorkItems(Struct):
@@ -118,7 +119,11 @@ _SELECTED = """has_messages AND kind IN (SELECT value FROM json_each(?2))
     AND (?1 IS NULL OR source IN (SELECT value FROM json_each(?1)))
     AND (?3 OR NOT archived)
     AND (NOT ?4 OR pk IN (SELECT session FROM pins))
-    AND (?5 IS NULL OR updated_at >= ?5) AND (?6 IS NULL OR updated_at < ?6)
+    AND (?5 IS NULL OR updated_at >= ?5)
+    AND (?6 IS NULL OR updated_at < ?6 OR created_at < ?6 AND EXISTS (
+        SELECT 1 FROM turns
+        WHERE turns.session = sessions.pk AND at < ?6 AND at >= coalesce(?5, 0) AND NOT inherited))
+    AND (?8 IS NULL OR branch = ?8)
     AND (?7 IS NULL OR (coalesce(cwd, ''), coalesce(repository, ''))
                        IN (SELECT value ->> 0, value ->> 1 FROM json_each(?7)))"""
 
@@ -128,7 +133,8 @@ def _values(wanted: Selection) -> tuple[Any, ...]:
     if wanted.places is not None:
         places = [(place.cwd or "", place.repository or "") for place in wanted.places]
     sources, kinds = _array(wanted.sources), _array(wanted.kinds)
-    return sources, kinds, wanted.archived, wanted.pinned, wanted.since, wanted.until, _array(places)
+    span = wanted.since, wanted.until
+    return sources, kinds, wanted.archived, wanted.pinned, *span, _array(places), wanted.branch
 
 
 def select_sessions(
@@ -136,7 +142,7 @@ def select_sessions(
 ) -> list[SessionRow]:
     """Newest first."""
     page = (-1 if limit is None else min(limit, _LARGEST_INTEGER), min(offset, _LARGEST_INTEGER))
-    return _select(store, _SELECTED, (*_values(wanted), *page), "LIMIT ?8 OFFSET ?9")
+    return _select(store, _SELECTED, (*_values(wanted), *page), "LIMIT ?9 OFFSET ?10")
 
 
 def count_selected(store: Store, wanted: Selection) -> int:
@@ -182,6 +188,15 @@ def subagent_ids(store: Store) -> dict[tuple[str, str], list[str]]:
     ):
         by_parent.setdefault((source, parent_id), []).append(child)
     return by_parent
+
+
+def continuations(store: Store) -> dict[tuple[str, str], str]:
+    """The id of the latest session that carries on from each (source, id)."""
+    found = store.rows(
+        """SELECT source, continued_from, id FROM sessions
+           WHERE continued_from IS NOT NULL AND has_messages ORDER BY created_at, id"""
+    )
+    return {(source, earlier): later for source, earlier, later in found}
 
 
 def neighbouring_ids(store: Store, session_id: str) -> list[str]:

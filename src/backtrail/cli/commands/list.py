@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from backtrail.cli import options
-from backtrail.cli.output import print_json, print_sessions
+from backtrail.cli.output import print_json, print_more, print_sessions
 
 _DEFAULT_LIMIT = 30
 
@@ -18,9 +18,10 @@ _DEFAULT_LIMIT = 30
 @options.filter_options
 @options.cwd_option
 @click.option("--all", "everything", is_flag=True, help="No limit, and archived and automated sessions too.")
+@click.option("--set-aside", is_flag=True, help="Only those marked done or snoozed, with why and when.")
 @options.json_option
 @options.verbose_option
-def command(limit: int | None, offset: int, as_json: bool, **filters: Any) -> None:
+def command(limit: int | None, offset: int, set_aside: bool, as_json: bool, **filters: Any) -> None:
     """List sessions from every agent, newest first."""
     from backtrail.core.sessions.filters import Filters
     from backtrail.core.sessions.installed import searched_folders
@@ -29,6 +30,16 @@ def command(limit: int | None, offset: int, as_json: bool, **filters: Any) -> No
     wanted = Filters(**filters)
     limit = limit or (None if wanted.everything else _DEFAULT_LIMIT)
     with options.open_workspace() as workspace:
+        if set_aside:
+            from backtrail.cli.set_aside import print_set_aside
+            from backtrail.features.recap.set_aside import list_set_aside
+
+            held = list_set_aside(workspace, wanted, limit=limit, offset=offset)
+            if as_json:
+                print_json(workspace.envelope(held))
+            else:
+                print_set_aside(held)
+            return
         found = list_sessions(workspace, wanted, limit=limit, offset=offset)
         if as_json:
             print_json(workspace.envelope(found))
@@ -39,7 +50,4 @@ def command(limit: int | None, offset: int, as_json: bool, **filters: Any) -> No
             click.echo("Drop a filter, or add --all for archived and automated sessions.")
         else:
             print_sessions(found.sessions)
-            if (shown := len(found.sessions)) < found.total:
-                click.echo(
-                    f"{shown} of {found.total} shown. Use --limit, --offset or --all for more.", err=True
-                )
+            print_more(len(found.sessions), found.total)

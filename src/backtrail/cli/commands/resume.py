@@ -10,7 +10,7 @@ from backtrail.cli import options
     **options.examples(
         "backtrail resume",
         "backtrail resume --cwd --source codex",
-        "backtrail resume 3f2a91c4",
+        "backtrail resume last",
         "backtrail resume codex:01a2 --print",
     ),
 )
@@ -20,6 +20,7 @@ from backtrail.cli import options
 @click.option("--force", is_flag=True, help="Start it even if it is still running.")
 @options.source_option
 @options.project_option
+@options.branch_option
 @options.cwd_option
 @options.json_option
 @options.verbose_option
@@ -33,7 +34,7 @@ def command(
 ) -> None:
     """Continue a session in its own agent and folder.
 
-    With no ID it opens a picker, which --source, --project and --cwd narrow.
+    With no ID it opens a picker, which --source, --project, --branch and --cwd narrow.
     """
     from backtrail.cli.resuming import Delivery
     from backtrail.core.sessions.filters import NO_FILTERS, Filters
@@ -44,7 +45,7 @@ def command(
 
         pick(delivery, Filters(**filters))
     if Filters(**filters) != NO_FILTERS:
-        raise click.UsageError("--source, --project and --cwd narrow the picker. Drop them, or the ID.")
+        raise click.UsageError("The filters only narrow the picker. Drop them, or the ID.")
     from backtrail.features.resume.resume import plan_resume
 
     with options.open_workspace() as workspace:

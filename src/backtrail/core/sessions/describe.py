@@ -25,11 +25,14 @@ _SETBACKS = {"limit": "usage limit", "error": "error"}
 
 
 def describe(workspace: Workspace, rows: Sequence[SessionRow], signals: Signals) -> list[Session]:
-    subagents = sessions.subagent_ids(workspace.store)
-    return [
-        _describe(workspace, row, signals.get((row.source, row.id)), subagents.get((row.source, row.id), []))
-        for row in rows
-    ]
+    subagents, later = sessions.subagent_ids(workspace.store), sessions.continuations(workspace.store)
+    described = []
+    for row in rows:
+        identity = row.source, row.id
+        session = _describe(workspace, row, signals.get(identity), subagents.get(identity, []))
+        session.continued_in = later.get(identity)
+        described.append(session)
+    return described
 
 
 def describe_fully(

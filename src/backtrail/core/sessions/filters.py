@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from backtrail.base.clock import parse_moment
 from backtrail.base.scrub import repair
@@ -15,10 +15,18 @@ Within = Literal["prose", "commands", "files", "output"]
 # A date or an age such as "3d", as on the command line, or a datetime.
 Moment = str | datetime | None
 
+_SHORT_NAMES = {"claude": "claude-code"}
+
+
+def source_name(typed: str) -> str:
+    """A source's own name, for one that people call by its program's."""
+    return _SHORT_NAMES.get(typed, typed)
+
 
 class Filters(Struct, frozen=True, kw_only=True):
     """`project` is a name or a path, and `cwd` a folder in or below which the session began.
 
+    `since` and `until` keep the sessions that had a turn between them.
     `everything` adds archived and automated sessions. `kind`, `within` and `tags` apply to a search.
     """
 
@@ -32,6 +40,11 @@ class Filters(Struct, frozen=True, kw_only=True):
     kind: Kind | None = None
     within: Within | None = None
     tags: tuple[str, ...] = ()
+    branch: str | None = None
+
+    def __post_init__(self) -> None:
+        structs.force_setattr(self, "sources", tuple(map(source_name, self.sources)))
+        structs.force_setattr(self, "branch", repair(self.branch) if self.branch else None)
 
     @classmethod
     def parse(

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
 from backtrail.base.config import Settings
+from backtrail.base.git.layout import find_checkout
+from backtrail.base.log import ignoring
 from backtrail.base.paths import expand, is_within
 from backtrail.base.scrub import repair
 from backtrail.base.text.prose import clip
-from backtrail.core.sessions.filters import NO_FILTERS, Filters
+from backtrail.core.sessions.filters import NO_FILTERS, Filters, source_name
 from backtrail.core.workspace import Workspace
 from backtrail.errors import Ambiguous, InputError, NotFound
 from backtrail.model import SessionKind
@@ -21,6 +23,8 @@ from backtrail.store.sessions import (
     select_sessions,
     sessions_starting_with,
 )
+
+LAST = "last"
 
 _MOST_SHOWN = 5
 
@@ -43,19 +47,26 @@ def matching_id(candidates: Sequence[Identified], typed: str) -> list[Identified
     prefix, matches = typed, [each for each in candidates if each.id.startswith(typed)]
     if not matches and rest:
         prefix = rest
-        matches = [each for each in candidates if each.source == source and each.id.startswith(rest)]
+        matches = [
+            each for each in candidates if each.source == source_name(source) and each.id.startswith(rest)
+        ]
     return [each for each in matches if each.id == prefix] or matches
 
 
 def find_session(workspace: Workspace, typed: str, *, excluded: bool = False) -> SessionRow:
-    """By the agent's id, a unique prefix of it, or `source:id`. `excluded` admits those under `exclude`."""
+    """By the agent's id, a unique prefix of it, `source:id` or `last`.
+
+    `excluded` admits those under `exclude`.
+    """
     typed = repair(typed).strip()
     if not typed:
         raise InputError("The session id is empty. `backtrail list` shows the ids.")
+    if typed == LAST:
+        return _last_session(workspace)
     candidates = sessions_starting_with(workspace.store, typed, None)
     source, _, rest = typed.partition(":")
     if rest:
-        candidates += sessions_starting_with(workspace.store, rest, source)
+        candidates += sessions_starting_with(workspace.store, rest, source_name(source))
     if not excluded:
         candidates = [row for row in candidates if not is_excluded(workspace, row.cwd, row.repository)]
     match matching_id(candidates, typed):
@@ -68,6 +79,20 @@ def find_session(workspace: Workspace, typed: str, *, excluded: bool = False) ->
         case several:
             examples = ", ".join(f"{row.source}:{row.id}" for row in several[:_MOST_SHOWN])
             raise Ambiguous(f"{len(several)} session ids start with {typed!r}: {examples}. Type more of it.")
+
+
+def _last_session(workspace: Workspace) -> SessionRow:
+    """The newest of the project that the current folder is in, or else of all."""
+    rows = [row for row in visible_sessions(workspace) if row.kind != "subagent"]
+    if not rows:
+        raise NotFound(
+            "There is no session yet for `last` to name. `backtrail sources` shows where it looked."
+        )
+    here: list[SessionRow] = []
+    with ignoring(FileNotFoundError):  # the current folder may have been removed
+        checkout = find_checkout(os.getcwd(), workspace.paths.home)
+        here = in_project(workspace, rows, checkout.repository if checkout else os.getcwd())
+    return (here or rows)[0]
 
 
 def visible_sessions(workspace: Workspace, filters: Filters = NO_FILTERS) -> list[SessionRow]:
@@ -89,6 +114,7 @@ def selection(workspace: Workspace, filters: Filters) -> Selection:
         pinned=filters.pinned,
         since=filters.since,
         until=filters.until,
+        branch=filters.branch,
     )
     if workspace.excluded or filters.project or filters.cwd:
         places = select_places(workspace.store, wanted)

@@ -8,7 +8,7 @@ from backtrail.base.paths import shorten_home
 from backtrail.core.live.signals import live_signals
 from backtrail.core.sessions.describe import describe
 from backtrail.core.sessions.filters import EVERYTHING, NO_FILTERS, Filters
-from backtrail.core.sessions.lookup import check_page, selection, visible_sessions
+from backtrail.core.sessions.lookup import check_page, in_project, selection, visible_sessions
 from backtrail.core.workspace import Workspace
 from backtrail.model import Session, SessionList
 from backtrail.store import sessions, web_queries
@@ -19,6 +19,7 @@ class Choices(NamedTuple):
 
     projects: dict[str, str]
     sources: dict[str, str]
+    branches: dict[str, str]
 
 
 def list_sessions(
@@ -53,7 +54,8 @@ def write_count(workspace: Workspace) -> object:
     return web_queries.write_count(workspace.store)
 
 
-def filter_choices(workspace: Workspace) -> Choices:
+def filter_choices(workspace: Workspace, project: str | None = None) -> Choices:
+    """With `project`, the branches are that project's. The most recently used comes first."""
     rows = visible_sessions(workspace, EVERYTHING)
     names = {row.project_path: row.project for row in rows if row.project_path and row.project}
     uses = Counter(name.casefold() for name in names.values())
@@ -64,4 +66,6 @@ def filter_choices(workspace: Workspace) -> Choices:
         for path, name in sorted(names.items(), key=lambda item: item[1].casefold())
     }
     sources = sorted({row.source for row in rows} & set(workspace.sources.usable))
-    return Choices(projects, {source: workspace.sources.label(source) for source in sources})
+    labels = {source: workspace.sources.label(source) for source in sources}
+    nearby = in_project(workspace, rows, project) if project else rows
+    return Choices(projects, labels, {row.branch: row.branch for row in nearby if row.branch})
