@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from backtrail.base.text.runners import is_test_command
 from backtrail.core.notes.create import create_note
-from backtrail.features.recap.evidence import is_test_command
 from tests.support.history import DAY, HOUR, git
 from tests.support.sandbox import copy_writable, shared
 

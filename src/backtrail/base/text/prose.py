@@ -2,11 +2,13 @@
 
 import re
 
+SENTENCE_ENDS = (".", "!", "?", "…", "。", "！", "？")
+
 _FENCED_CODE = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)", re.DOTALL | re.MULTILINE)
 _LINK = re.compile(r"!?\[([^\]\n]{1,200})\]\([^)\s]{1,2000}\)")
 _LINE_MARKUP = re.compile(r"^ *(?:#{1,6} +|> +|[-*+] +(?:\[[ xX]\] +)?|\d{1,3}[.)] +)")
 _TABLE_OR_RULE = re.compile(r" *(?:\|.*|[-*_=]{3,} *)")
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)\s+|(?<=[。！？])")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+|(?<=[。！？])")
 _WORD = re.compile(r"[\w']+")
 # Enough for any excerpt, and keeps the work small on a pasted megabyte.
 _LOOK_AT = 6000
@@ -21,10 +23,13 @@ _ACKNOWLEDGEMENT_WORDS = """
 _ACKNOWLEDGEMENTS = frozenset(_ACKNOWLEDGEMENT_WORDS.split())
 
 
+def words_of(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text.lower().replace("’", "'")))
+
+
 def is_substantive(prompt: str) -> bool:
     """Whether a prompt says what the work is, unlike "yes" or "push it"."""
-    words = _WORD.findall(prompt[:400].lower().replace("’", "'"))
-    return any(word not in _ACKNOWLEDGEMENTS and not word.isdigit() for word in words)
+    return any(word not in _ACKNOWLEDGEMENTS and not word.isdigit() for word in words_of(prompt[:400]))
 
 
 def clip(text: str, limit: int) -> str:
@@ -57,19 +62,6 @@ def excerpt(markdown: str, limit: int) -> str:
             return kept.rstrip(":") if len(kept) > limit // 3 else clip(longer, limit)
         kept = longer
     return kept.rstrip(":") or clip(markdown, limit)
-
-
-def closing_question(reply: str) -> str | None:
-    """The question that a reply ends on, which may be followed by a list of choices."""
-    lines = reply[-_LOOK_AT:].rstrip().split("\n")
-    while lines:
-        line = lines.pop()
-        last = sentences(line)[-1:]
-        if last and last[0].rstrip("*_)\"'” ").endswith(("?", "？")):
-            return last[0]
-        if line.strip() and not _LINE_MARKUP.match(line):
-            break
-    return None
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -85,9 +85,11 @@ def command(
 
 def _follow_up(workspace: "Workspace", recap: "Recap", *, is_on_screen: bool) -> Iterator[str | None]:
     """Do what rides on a recap, and yield what there is to say about it."""
+    from backtrail.core.llm.reminder import is_reminder_due
     from backtrail.features.upkeep.routine import after_recap
 
-    yield recap.model_notice
+    if recap.model_notice and is_reminder_due(workspace):
+        yield recap.model_notice
     yield from after_recap(workspace)
     if is_on_screen:
         from backtrail.features.search.indexer import start_background_index

@@ -7,31 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backtrail.base.git.status import GitStatus
-from backtrail.base.text.prose import closing_question, is_substantive
+from backtrail.base.text.prose import is_substantive
+from backtrail.base.text.replies import closing_question
+from backtrail.base.text.runners import is_test_command
 from backtrail.core.sessions.plan_steps import check_plan
 from backtrail.core.workspace import Workspace
 from backtrail.model import PlanStep, Session, Todo, Turn
 from backtrail.store import sessions, turns
 from backtrail.store.sessions import SessionRow, WorkItems
 
-_RUNNERS = (
-    r"pytest|py\.test|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|pest|ctest|bats|gotestsum|ava"
-    r"|(?:npm|pnpm|yarn|bun)(?: +(?:-\S+(?: +[^-\s]\S*)??|run))* +(?:t|test[\w:-]*)"
-    r"|(?:go|cargo|deno|dotnet|swift|mix|zig build|flutter|dart|bazel|rails|rake|playwright"
-    r"|hatch|composer|sbt|stack|cabal|manage\.py|artisan) +(?:test|nextest)"
-    r"|(?:make|just|mvnw?|gradlew?)(?: +[\w:=.-]+)*? +(?:tests?|check|verify)|node +--test|cypress +run"
-    r"|(?:scripts?|bin)/tests?(?:\.sh)?|run[-_]?tests?(?:\.sh|\.py)?"
-)
-_LAUNCHER = (
-    r"\w+=\S*|time|env|sudo|npx|bunx|uvx|(?:ba|z)?sh|php|timeout +\S+"
-    r"|(?:uv|poetry|pipenv|pdm|hatch|coverage) +run"
-    r"|(?:bundle|pnpm|npm|yarn)(?: +exec)?|\S*python[\d.]*|-[\w-]+"
-)
-# The runner must be the program: `pip install pytest` and `grep jest` run no tests.
-_TEST_COMMAND = re.compile(
-    rf"(?:^|[;&|(\n]) *(?:(?:{_LAUNCHER}) +){{0,8}}(?:[^\s;&|]*/)?(?:{_RUNNERS})"
-    r"(?![\w./-])(?! +--(?:version|help))"
-)
 # A pipe into `tail` hides the exit code, but not the runner's closing line.
 _FAILURE_LINE = re.compile(
     r"\b[1-9]\d* (?:failed|failing|failures?)\b|^(?:FAILED|FAIL)\b|test result: FAILED", re.MULTILINE
@@ -44,10 +28,6 @@ class TestRun(NamedTuple):
     command: str
     failed: bool
     turn: Turn
-
-
-def is_test_command(command: str) -> bool:
-    return _TEST_COMMAND.search(command[:1000]) is not None
 
 
 class Evidence:

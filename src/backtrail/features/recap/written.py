@@ -60,7 +60,7 @@ def write_cards(
     finally:
         progress(label, len(briefs), len(briefs))
     if isinstance(problem, DefaultAbsent):
-        recap.model_notice = f'No written summaries. {problem} To hide this line, set summarizer = "none".'
+        recap.model_notice = f"No written summaries. {problem}"
     elif problem and written < len(briefs):
         workspace.warn(f"No written summary for {count(len(briefs) - written, 'card')}. {problem}")
         recap.warnings = list(workspace.warnings)

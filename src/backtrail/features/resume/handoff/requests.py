@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from backtrail.base.text.prose import clip, closing_question, is_substantive, sentences
+from backtrail.base.text.prose import clip, is_substantive, sentences
+from backtrail.base.text.replies import closing_question
 from backtrail.features.resume.handoff.layout import Item, ends, head, size
 from backtrail.model import Turn
 
