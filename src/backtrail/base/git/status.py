@@ -1,24 +1,16 @@
 """A working tree's branch, uncommitted files and unpushed commits."""
 
 import os
-import subprocess
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct, field
 
-TIMEOUT_SECONDS = 3
+from backtrail.base.git.command import GitFailed, run_git
 
 _THREADS = 8
 # How many space-separated fields stand before the path in each kind of entry.
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
-_REDIRECTING_VARIABLES = (
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_OBJECT_DIRECTORY",
-)
 
 
 class GitStatus(Struct):
@@ -29,10 +21,6 @@ class GitStatus(Struct):
     unpushed: int | None = None
     behind: int = 0
     problem: str | None = None
-
-
-class _GitFailed(Exception):
-    pass
 
 
 def read_statuses(trees: Iterable[str]) -> dict[str, GitStatus]:
@@ -46,13 +34,13 @@ def read_status(tree: str) -> GitStatus:
         return GitStatus(problem="removed")
     try:
         return _read(tree)
-    except _GitFailed as failure:
+    except GitFailed as failure:
         return GitStatus(problem=str(failure))
 
 
 def _read(tree: str) -> GitStatus:
     status, headers = GitStatus(), {}
-    listing = _git(
+    listing = run_git(
         tree, "status", "--porcelain=v2", "--branch", "--untracked-files=all", "--no-renames", "-z"
     )
     for entry in listing.split("\0"):
@@ -65,24 +53,6 @@ def _read(tree: str) -> GitStatus:
     status.branch = f"detached at {commit[:7]}" if head == "(detached)" else head
     if "branch.ab" in headers:
         status.unpushed, status.behind = (abs(int(number)) for number in headers["branch.ab"].split())
-    elif commit != "(initial)" and _git(tree, "remote").strip():
-        status.unpushed = int(_git(tree, "rev-list", "--count", "HEAD", "--not", "--remotes"))
+    elif commit != "(initial)" and run_git(tree, "remote").strip():
+        status.unpushed = int(run_git(tree, "rev-list", "--count", "HEAD", "--not", "--remotes"))
     return status
-
-
-def _git(tree: str, *arguments: str) -> str:
-    # Without --no-optional-locks, status rewrites the index and can break an agent's commit.
-    # The file-system monitor would start a program, which writes inside the repository.
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", tree, *arguments]
-    env = {name: value for name, value in os.environ.items() if name not in _REDIRECTING_VARIABLES}
-    try:
-        done = subprocess.run(
-            command, capture_output=True, stdin=subprocess.DEVNULL, env=env, timeout=TIMEOUT_SECONDS
-        )
-    except subprocess.TimeoutExpired:
-        raise _GitFailed(f"git did not answer within {TIMEOUT_SECONDS} s") from None
-    except OSError:
-        raise _GitFailed("git is not installed") from None
-    if done.returncode:
-        raise _GitFailed(done.stderr.decode(errors="replace").strip().partition("\n")[0] or "git failed")
-    return os.fsdecode(done.stdout)
