@@ -66,3 +66,9 @@ def excerpt(markdown: str, limit: int) -> str:
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def closing_question(reply: str) -> str | None:
+    from backtrail.base.text import replies
+
+    return replies.closing_question(reply)
