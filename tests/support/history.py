@@ -68,12 +68,15 @@ class ClaudeTranscript(Transcript):
     def user_row(self, content, **fields):
         return self.row("user", message={"role": "user", "content": content}, **fields)
 
-    def assistant_row(self, block, *, stop="end_turn", message_id=None, model="claude-test", **fields):
+    def assistant_row(
+        self, block, *, stop="end_turn", message_id=None, model="claude-test", usage=None, **fields
+    ):
         message = {
             "id": message_id or f"msg_{uuid.uuid4().hex}",
             "model": model,
             "content": [block],
             "stop_reason": stop,
+            "usage": usage,
         }
         return self.row("assistant", message=message, **fields)
 
@@ -96,8 +99,17 @@ class ClaudeTranscript(Transcript):
     def shell(self, command, output="", *, failed=False):
         return self.call("Bash", command=command).result(output, failed=failed)
 
-    def edit(self, path, *, failed=False):
-        return self.call("Edit", file_path=os.path.join(self.cwd, path)).result(failed=failed)
+    def edit(self, path, *, failed=False, old="", new=""):
+        path = os.path.join(self.cwd, path)
+        return self.call("Edit", file_path=path, old_string=old, new_string=new).result(failed=failed)
+
+    def refuse(self, words=None):
+        """Turn down the last call. With words the turn goes on."""
+        output = "The user doesn't want to proceed with this tool use. The tool use was rejected."
+        if words:
+            return self.result(f"{output} To tell you how to proceed, the user said:\n{words}", failed=True)
+        self.result(output, failed=True, toolDenialByPerson=True)
+        return self.prompt([{"type": "text", "text": "[Request interrupted by user for tool use]"}])
 
     def todos(self, **statuses):
         """Keyword names are the texts, with `_` for a space."""

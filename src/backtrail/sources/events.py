@@ -71,31 +71,6 @@ class Aside(Struct):
     key: str | None = None
 
 
-class ToolCall(Struct):
-    """`text` is the command, question or target. An edit's `paths` may be relative to the cwd."""
-
-    call_id: str
-    name: str
-    kind: ToolKind = "other"
-    text: str = ""
-    at: float | None = None
-    paths: tuple[str, ...] = ()
-
-
-class ToolResult(Struct):
-    """`ok` is None while the outcome is unknown; another result may follow. `paths` replaces the call's.
-
-    `refused` means that the person turned the call down before it ran. Stopping a running one is not that.
-    """
-
-    call_id: str
-    ok: bool | None
-    output: str = ""
-    at: float | None = None
-    paths: tuple[str, ...] = ()
-    refused: bool = False
-
-
 class FileChanged(Struct):
     """A call succeeded in changing a file. Give the agent's unified diff, or else the text before and after.
 
@@ -110,6 +85,38 @@ class FileChanged(Struct):
     after: str | None = None
     moved_from: str | None = None
     first_line: int = 1
+
+
+class ToolCall(Struct):
+    """`text` is the command, question or target. An edit's `paths` may be relative to the cwd.
+
+    `changes` are what its arguments ask for. They count once it succeeds, unless a `FileChanged` comes first.
+    A call of the kind "plan" has the whole plan as its text.
+    """
+
+    call_id: str
+    name: str
+    kind: ToolKind = "other"
+    text: str = ""
+    at: float | None = None
+    paths: tuple[str, ...] = ()
+    changes: tuple[FileChanged, ...] = ()
+
+
+class ToolResult(Struct):
+    """`ok` is None while the outcome is unknown; another result may follow. `paths` replaces the call's.
+
+    `refused` means that the person turned the call down before it ran. Stopping a running one is not that.
+    `printed_by` is an earlier call, still running, whose output this one fetched.
+    """
+
+    call_id: str
+    ok: bool | None
+    output: str = ""
+    at: float | None = None
+    paths: tuple[str, ...] = ()
+    refused: bool = False
+    printed_by: str | None = None
 
 
 class Committed(Struct):

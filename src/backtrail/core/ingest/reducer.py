@@ -2,6 +2,7 @@
 
 import ntpath
 import posixpath
+import re
 from pathlib import PureWindowsPath
 
 from msgspec import Struct, field
@@ -14,10 +15,10 @@ from backtrail.model import Ending, Role, Todo, ToolKind, ToolStatus
 from backtrail.sources import events as ev
 from backtrail.sources.readers.values import digest
 from backtrail.store import outputs
-from backtrail.store.records import NewTurn, Outcome, OutputBlock, SessionFacts
+from backtrail.store.records import NewEdit, NewTurn, Outcome, OutputBlock, SessionFacts
 
 # Raise this when the same events would now give other rows: every source is then read again.
-VERSION = 4
+VERSION = 5
 
 MAX_OUTPUT_CHARACTERS = 32_000
 MAX_TOOL_TEXT_CHARACTERS = 8_000
@@ -26,6 +27,13 @@ MAX_MESSAGE_CHARACTERS = 2_000_000
 _BLOCK_CHARACTERS = 256_000
 _MOST_OPEN_CALLS = 256
 _KEEPS_OUTPUT = ("shell", "question", "subagent")
+_WRITES_TODOS = re.compile(r"todo|update_plan", re.IGNORECASE)
+_TODO_LINES = {
+    "done": "- [x] {}",
+    "open": "- [ ] {}",
+    "in_progress": "- [ ] {} (in progress)",
+    "cancelled": "- [ ] {} (cancelled)",
+}
 
 
 class OpenCall(Struct, array_like=True):
@@ -34,6 +42,8 @@ class OpenCall(Struct, array_like=True):
     is_awaited: bool = True
     makes_commit: bool = False
     opens_pull_request: bool = False
+    # What it will have changed if it succeeds.
+    edits: list[NewEdit] = field(default_factory=list)
 
 
 class Memory(Struct):
@@ -48,6 +58,7 @@ class Memory(Struct):
     reply_message: int | None = None
     reply: NewTurn | None = None
     inherited_count: int = 0
+    pull_requests: set[int] = field(default_factory=set)
 
 
 class Reducer:
@@ -56,13 +67,16 @@ class Reducer:
         self.turns: dict[int, NewTurn] = {}
         self.outcomes: list[Outcome] = []
         self.retracted: list[int] = []
-        self.log = WorkLog(clean, keep_diffs=keep_diffs)
+        self.log = WorkLog(clean, self.memory.pull_requests, keep_diffs=keep_diffs)
         self._clean = clean
         self._facts = self.memory.facts
         self._known = set(self.memory.keys) | self.memory.merged_keys
         self._blocks: list[OutputBlock] = []
         self._outputs: dict[int, str] = {}
         self._output_size = 0
+        # Most are overtaken by the agent's own diff, so they are worked out only when needed.
+        self._intended: dict[int, tuple[ev.FileChanged, ...]] = {}
+        self._previous: ev.Event | None = None
 
     def apply(self, event: ev.Event) -> None:
         facts, clean = self._facts, self._clean
@@ -96,7 +110,7 @@ class Reducer:
             case ev.Facts():
                 self._learn(event)
             case ev.TodoList():
-                facts.todos = [Todo(clean(todo.text).strip(), todo.status) for todo in event.todos]
+                self._todos(event)
             case ev.Title() if title := " ".join(clean(event.text).split())[:500]:
                 setattr(facts, "user_title" if event.by_user else "agent_title", title)
             case ev.Plan() if event.text.strip():
@@ -111,11 +125,14 @@ class Reducer:
                 pass
             case _:
                 raise TypeError(f"a source must yield events, not {type(event).__name__}")
+        self._previous = event
 
     def finish(self) -> list[OutputBlock]:
         """Settle the state for this batch, and return its output."""
         awaited = (call.key for call in self.memory.open_calls.values() if call.is_awaited)
         self._facts.pending_key = next(awaited, None)
+        for call in self.memory.open_calls.values():
+            self._work_out_edits(call)
         self._close_block()
         return self._blocks
 
@@ -158,7 +175,8 @@ class Reducer:
             key = digest(f"{role}\0{at}\0{raw}")
             while key in self._known:
                 key = digest(f"{key}\0{len(self.memory.keys)}")
-        text = _cap(self._clean(raw).strip(), MAX_TOOL_TEXT_CHARACTERS if kind else MAX_MESSAGE_CHARACTERS)
+        limit = MAX_MESSAGE_CHARACTERS if kind in (None, "plan") else MAX_TOOL_TEXT_CHARACTERS
+        text = _cap(self._clean(raw).strip(), limit)
         if not text and not kind:
             return None
         turn = NewTurn(key, len(self.memory.keys), role, text, at, tool and self._clean(tool)[:200], kind)
@@ -217,6 +235,10 @@ class Reducer:
         if turn is None:
             return
         turn.paths = self._absolute(event.paths)
+        if event.changes:
+            self._intended[turn.key] = event.changes
+        if isinstance(self._previous, ev.TodoList):
+            self._show_todos(turn)
         calls = self.memory.open_calls
         command = event.text if kind == "shell" else ""
         calls[digest(event.call_id)] = OpenCall(
@@ -225,6 +247,17 @@ class Reducer:
         if len(calls) > _MOST_OPEN_CALLS:
             del calls[next(iter(calls))]
         self._set_ending("open")
+
+    def _todos(self, event: ev.TodoList) -> None:
+        self._facts.todos = [Todo(self._clean(todo.text).strip(), todo.status) for todo in event.todos]
+        if isinstance(self._previous, ev.ToolCall) and (turn := self.turns.get(self.memory.keys[-1])):
+            self._show_todos(turn)
+
+    def _show_todos(self, call: NewTurn) -> None:
+        """The call that wrote the list has it as its text."""
+        if not call.text and _WRITES_TODOS.search(call.tool or ""):
+            lines = [_TODO_LINES[todo.status].format(todo.text) for todo in self._facts.todos]
+            call.text = _cap("\n".join(lines), MAX_TOOL_TEXT_CHARACTERS)
 
     def _result(self, event: ev.ToolResult) -> None:
         calls, call_id = self.memory.open_calls, digest(event.call_id)
@@ -240,10 +273,14 @@ class Reducer:
             turn.status, turn.paths, turn.refused = status, paths or turn.paths, event.refused
         else:
             self.outcomes.append(Outcome(call.key, status, paths, event.refused))
-        if call.makes_commit:
-            self.log.commits_in(call.key, event.output)
-        if call.opens_pull_request:
-            self.log.pull_requests_in(call.key, event.output)
+        if event.ok:
+            for edit in self._work_out_edits(call):
+                self.log.edit(edit)
+        printer = calls.get(digest(event.printed_by), call) if event.printed_by else call
+        if printer.makes_commit:
+            self.log.commits_in(printer.key, event.output)
+        if printer.opens_pull_request:
+            self.log.pull_requests_in(printer.key, event.output)
         if event.output and (call.kind in _KEEPS_OUTPUT or (status == "failed" and call.kind != "recall")):
             self._keep_output(call.key, event.output)
 
@@ -256,8 +293,20 @@ class Reducer:
 
     def _change(self, event: ev.FileChanged) -> None:
         if event.path and (turn_key := self._turn_of(event.call_id)) is not None:
-            moved_from = self._absolute((event.moved_from,))[0] if event.moved_from else None
-            self.log.edit(turn_key, event, self._absolute((event.path,))[0], moved_from)
+            self._intended.pop(turn_key, None)
+            if call := self.memory.open_calls.get(digest(event.call_id)):
+                call.edits = []
+            self.log.edit(self._new_edit(turn_key, event))
+
+    def _work_out_edits(self, call: OpenCall) -> list[NewEdit]:
+        call.edits += [
+            self._new_edit(call.key, each) for each in self._intended.pop(call.key, ()) if each.path
+        ]
+        return call.edits
+
+    def _new_edit(self, turn_key: int, event: ev.FileChanged) -> NewEdit:
+        moved_from = self._absolute((event.moved_from,))[0] if event.moved_from else None
+        return self.log.new_edit(turn_key, event, self._absolute((event.path,))[0], moved_from)
 
     def _end_turn(self, event: ev.TurnEnded) -> None:
         self._stop_awaiting()

@@ -40,11 +40,13 @@ def opens_pull_request(command: str) -> bool:
 
 
 class WorkLog:
-    def __init__(self, clean: Cleaner, *, keep_diffs: bool) -> None:
+    def __init__(self, clean: Cleaner, known: set[int], *, keep_diffs: bool) -> None:
+        """`known` has the keys of the session's pull requests so far, and is kept up to date."""
         self.work = Work()
+        self._known = known
         self._clean, self._keep_diffs = clean, keep_diffs
 
-    def edit(self, turn_key: int, event: ev.FileChanged, path: str, moved_from: str | None) -> None:
+    def new_edit(self, turn_key: int, event: ev.FileChanged, path: str, moved_from: str | None) -> NewEdit:
         """`path` and `moved_from` are the event's, made absolute and clean."""
         change: FileChange = "modified"
         if event.patch is not None:
@@ -55,12 +57,8 @@ class WorkLog:
                 change = "added" if event.before is None else "deleted"
         is_secret = _HOLDS_SECRETS.search(event.path) or _HOLDS_SECRETS.search(event.moved_from or "")
         is_kept = hunks and self._keep_diffs and not is_secret and len(hunks) <= MAX_DIFF_CHARACTERS
-        # One call may change a file in several places, each with an event of its own.
-        key = digest(f"{turn_key}\0{event.path}")
-        while key in self.work.edits:
-            key = digest(str(key))
-        self.work.edits[key] = NewEdit(
-            key,
+        return NewEdit(
+            digest(f"{turn_key}\0{path}"),
             turn_key,
             path,
             moved_from,
@@ -69,6 +67,12 @@ class WorkLog:
             removed=len(changed_lines(hunks, "-")),
             hunks=outputs.pack_text(self._clean(hunks)) if is_kept else None,
         )
+
+    def edit(self, edit: NewEdit) -> None:
+        # One call may change a file in several places, each with an event of its own.
+        while edit.key in self.work.edits:
+            edit.key = digest(str(edit.key))
+        self.work.edits[edit.key] = edit
 
     def commit(self, turn_key: int, commit_hash: str, subject: str, branch: str | None) -> None:
         if _HASH.fullmatch(commit_hash):
@@ -83,11 +87,9 @@ class WorkLog:
             self.commit(turn_key, commit_hash, subject, None if branch == "detached HEAD" else branch)
 
     def pull_request(self, turn_key: int, url: str) -> None:
-        if url.startswith("https://"):
-            key = digest(url)
-            self.work.pull_requests.setdefault(
-                key, NewPullRequest(key, turn_key, self._clean.path(url[:500]))
-            )
+        if url.startswith("https://") and (key := digest(url)) not in self._known:
+            self._known.add(key)
+            self.work.pull_requests[key] = NewPullRequest(key, turn_key, self._clean.path(url[:500]))
 
     def pull_requests_in(self, turn_key: int, output: str) -> None:
         if "already exists" not in output:

@@ -9,7 +9,8 @@ from msgspec import Struct, field
 
 from backtrail.base.paths import recorded_path
 from backtrail.model import Todo, ToolKind
-from backtrail.sources.events import Event, Plan, TodoList, ToolCall, ToolResult
+from backtrail.sources.agents.claude_code import refusals, work
+from backtrail.sources.events import Event, FileChanged, Plan, Prompt, TodoList, ToolCall, ToolResult
 from backtrail.sources.readers.records import decode_embedded
 from backtrail.sources.readers.values import (
     block_text,
@@ -36,6 +37,14 @@ _KINDS: dict[str, ToolKind] = {
 }
 _TASK_TOOLS = ("TaskCreate", "TaskUpdate")
 _MOST_AWAITED = 64
+# A stopped or backgrounded command must not count as a failed or passed test.
+_NO_OUTCOME = ("The user doesn't want", "[Request interrupted", "Command running in back")
+_SHELL_WORK = re.compile(rb'"(?:gitOperation|bashEditDiff)"')
+
+
+class OpenCall(Struct, array_like=True):
+    kind: ToolKind
+    may_be_refused: bool = False
 
 
 class ToolState(Struct):
@@ -44,24 +53,31 @@ class ToolState(Struct):
     awaited: dict[str, tuple[str, dict[str, Any]]] = field(default_factory=dict)
     plan_name: str | None = None
     plan: str = ""
+    open_calls: dict[str, OpenCall] = field(default_factory=dict)
+    permission_mode: str = ""
+
+    def note_started(self, call_id: str) -> None:
+        if call := self.open_calls.get(str(digest(call_id))):
+            call.may_be_refused = False
 
 
 def call_events(state: ToolState, block: dict[str, Any], at: float | None) -> Iterator[Event]:
     call_id, name, arguments = text(block.get("id")), text(block.get("name")), mapping(block.get("input"))
     kind, target = _KINDS.get(name, "other"), tool_target(arguments)
     paths: tuple[str, ...] = ()
+    changes: tuple[FileChanged, ...] = ()
     if kind == "edit":
         target = text(arguments.get("file_path")) or text(arguments.get("notebook_path"))
         if _is_plan_file(state, target):
             kind = "other"
             yield from _edit_plan(state, target, arguments)
         elif target:
-            paths = (target,)
+            paths, changes = (target,), work.intended_changes(call_id, target, arguments)
     elif kind == "question":
         target = "\n".join(text(item.get("question")) for item in mappings(arguments.get("questions")))
     elif kind == "plan":
         state.plan = text(arguments.get("plan")) or state.plan
-        target = state.plan.strip().partition("\n")[0].lstrip("# ")
+        target = state.plan
         yield Plan(state.plan)
     elif name in _TASK_TOOLS:
         state.awaited[str(digest(call_id))] = (name, arguments)
@@ -69,19 +85,34 @@ def call_events(state: ToolState, block: dict[str, Any], at: float | None) -> It
             del state.awaited[next(iter(state.awaited))]
     elif name == "TodoWrite" and isinstance(listed := decode_embedded(arguments.get("todos")), list):
         yield TodoList(todos(listed, "content"))
-    yield ToolCall(call_id, name, kind, target, at, paths)
+    may_be_refused = refusals.may_ask_permission(name, kind, state.permission_mode)
+    state.open_calls[str(digest(call_id))] = OpenCall(kind, may_be_refused)
+    if len(state.open_calls) > _MOST_AWAITED:
+        del state.open_calls[next(iter(state.open_calls))]
+    yield ToolCall(call_id, name, kind, target, at, paths, changes)
 
 
 def result_events(
-    state: ToolState, block: dict[str, Any], details: msgspec.Raw, at: float | None
+    state: ToolState, block: dict[str, Any], details: msgspec.Raw, at: float | None, *, by_person: bool
 ) -> Iterator[Event]:
+    """`by_person` is the row's own word that this is a refusal, which older clients do not give."""
     call_id, output = text(block.get("tool_use_id")), block_text(block.get("content"))
     failed = block.get("is_error") is True
-    # A refused, stopped or backgrounded command has no outcome: it must not count as a failed or passed test.
-    is_undecided = output.startswith(
-        ("The user doesn't want", "[Request interrupted", "Command running in back")
-    )
-    yield ToolResult(call_id, None if is_undecided else not failed, "" if is_undecided else output, at)
+    call = state.open_calls.pop(str(digest(call_id)), OpenCall("other"))
+    if call.kind == "edit" and not failed:
+        yield from work.edit_events(call_id, mapping(decode_embedded(bytes(details))))
+    elif call.kind == "shell" and _SHELL_WORK.search(raw := bytes(details)):
+        yield from work.shell_events(call_id, mapping(decode_embedded(raw)))
+    if failed and refusals.is_rejection(output):
+        words = refusals.typed_words(output)
+        is_refused = by_person or bool(words) or (call.may_be_refused and not refusals.was_running(output))
+        yield ToolResult(call_id, None, at=at, refused=is_refused and call.kind != "question")
+        # The turn goes on, as it does after a prompt typed in its midst.
+        yield Prompt(words, at, call_id, queued=True)
+    elif output.startswith(_NO_OUTCOME):
+        yield ToolResult(call_id, None, at=at)
+    else:
+        yield ToolResult(call_id, not failed, output, at)
     awaited = state.awaited.pop(str(digest(call_id)), None) if state.awaited else None
     if awaited and not failed:
         _update_tasks(state, *awaited, mapping(decode_embedded(bytes(details))), output)

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from backtrail.base.paths import recorded_path
+from backtrail.sources.agents.claude_code import work
 from backtrail.sources.agents.claude_code.tools import ToolState, call_events, result_events
 from backtrail.sources.agents.claude_code.typed import command_line, typed_event
 from backtrail.sources.base import Reading
@@ -19,7 +20,7 @@ from backtrail.sources.readers.wrappers import tag_text
 
 _BOOKKEEPING_TYPES = """
     agent-color agent-name agent-setting api-request api-request-blob api-request-route api-request-shape
-    atis-latch attribution-snapshot call-started content-replacement cost-state declined-call
+    atis-latch attribution-snapshot bridge-session call-started content-replacement cost-state declined-call
     file-history-delta file-history-snapshot last-prompt mode permission-mode pr-link progress
     queue-operation tag tools-used worktree-state
 """
@@ -53,6 +54,12 @@ class Row(Struct, rename="camel"):
     custom_title: Any = None
     summary: Any = None
     leaf_uuid: Any = None
+    permission_mode: Any = None
+    tool_use_id: Any = None
+    parent_tool_use_id: Any = msgspec.field(default=None, name="parentToolUseID")
+    tool_denial_by_person: Any = None
+    quota_limits: Any = None
+    data: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
     tool_use_result: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
 
 
@@ -78,6 +85,9 @@ class Transcript(Translator[Row, State]):
 
     def translate(self, record: Row) -> Iterable[Event]:
         kind = text(record.type)
+        self.state.permission_mode = text(record.permission_mode) or self.state.permission_mode
+        if kind == "call-started" or (kind == "progress" and b"hook_progress" not in bytes(record.data)[:50]):
+            self.state.note_started(text(record.tool_use_id) or text(record.parent_tool_use_id))
         if kind in _CONVERSATION:
             return self._conversation(record)
         if kind == "ai-title":
@@ -105,6 +115,7 @@ class Transcript(Translator[Row, State]):
         if row.is_sidechain is True and not self._is_subagent:
             if row.type == "assistant":
                 yield Aside("subagent", block_text(mapping(row.message).get("content")), at, key)
+                yield from work.tokens_used(mapping(row.message), key, at)
             return
         yield from self._facts(row)
         yield from self._lineage_before(row)
@@ -155,7 +166,8 @@ class Transcript(Translator[Row, State]):
             return
         for block in mappings(content):
             if block.get("type") == "tool_result":
-                yield from result_events(self.state, block, row.tool_use_result, at)
+                by_person = row.tool_denial_by_person is True
+                yield from result_events(self.state, block, row.tool_use_result, at, by_person=by_person)
         if row.is_meta is True or row.is_compact_summary is True or not _is_human(row.origin):
             return
         if event := typed_event(content, at, key):
@@ -176,6 +188,7 @@ class Transcript(Translator[Row, State]):
         said = block_text(content, "\n\n")
         if row.is_api_error_message is True:
             yield failure(said, at, row.error)
+            yield from work.limit_reached(mapping(row.quota_limits), at)
             return
         if model == "<synthetic>":
             return
@@ -189,6 +202,7 @@ class Transcript(Translator[Row, State]):
         for block in mappings(content):
             if block.get("type") == "tool_use":
                 yield from call_events(self.state, block, at)
+        yield from work.tokens_used(message, key, at)
 
     def _system(self, row: Row, at: float | None, key: str | None) -> Iterator[Event]:
         content = text(row.content)

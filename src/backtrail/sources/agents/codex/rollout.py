@@ -8,6 +8,7 @@ import msgspec
 
 from backtrail.model import SessionKind
 from backtrail.sources.agents.codex import tools
+from backtrail.sources.agents.codex.usage import Meter, limits_seen
 from backtrail.sources.events import (
     Aside,
     Command,
@@ -32,7 +33,6 @@ Json = dict[str, Any]
 _BOOKKEEPING = (
     "compacted",
     "world_state",
-    "token_usage_record",
     "retained_context",
     "inter_agent_communication_metadata",
 )
@@ -68,6 +68,7 @@ class State(tools.ToolState):
     last_copied_at: float | None = None
     own_from_ordinal: int | None = None
     is_answering: bool = False
+    meter: Meter = msgspec.field(default_factory=Meter)
 
 
 class Rollout(Translator[Json, State]):
@@ -86,10 +87,14 @@ class Rollout(Translator[Json, State]):
             self.reading.skip(BROKEN)
         elif kind == "event_msg":
             yield from self._event(payload, at)
+            if not is_copy:  # a copy has the time of the copying
+                yield from limits_seen(mapping(payload.get("rate_limits")), at)
+        elif kind == "token_usage_record":
+            yield from self.state.meter.recorded(payload, at)
         elif kind == "response_item":
             yield from self._response_item(payload, at)
         elif kind == "turn_context":
-            model = text(payload.get("model"))
+            self.state.meter.model = model = text(payload.get("model"))
             yield Facts(cwd=text(payload.get("cwd")) or None, metadata={"model": model} if model else {})
         elif kind not in (*_BOOKKEEPING, "state"):
             self.reading.skip(unknown_type(kind))
@@ -144,7 +149,9 @@ class Rollout(Translator[Json, State]):
             case "item_completed":
                 return self._item(mapping(event.get("item")), at)
             case "task_started":
-                state.has_events = True
+                state.has_events, state.meter.turn = True, digest(text(event.get("turn_id")))
+            case "token_count":
+                return state.meter.counted(mapping(event.get("info")), at)
             case "user_message":
                 return self._prompt(text(event.get("message")), at, has_image=bool(event.get("images")))
             case "agent_message":
@@ -177,6 +184,7 @@ class Rollout(Translator[Json, State]):
 
     def _response_item(self, item: Json, at: float | None) -> Iterator[Event]:
         state, kind = self.state, item.get("type")
+        state.meter.has_answered |= item.get("role") not in ("user", "developer", "system")
         if kind in _CALLS:
             state.is_answering = True
             yield from tools.call_events(state, item, at)

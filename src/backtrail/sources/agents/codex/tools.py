@@ -9,7 +9,8 @@ from msgspec import Struct, field
 
 from backtrail.model import ToolKind
 from backtrail.sources.agents.codex.script import tool_calls
-from backtrail.sources.events import Event, TodoList, ToolCall, ToolResult
+from backtrail.sources.events import Event, FileChanged, TodoList, ToolCall, ToolResult
+from backtrail.sources.readers.patches import patch_changes
 from backtrail.sources.readers.records import decode_embedded
 from backtrail.sources.readers.tool_calls import patched_files
 from backtrail.sources.readers.values import (
@@ -37,6 +38,11 @@ _KINDS: dict[str, ToolKind] = {
 }
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})", re.MULTILINE)
 _STILL_RUNNING = re.compile(r"^Process running with session ID (\d{1,10})", re.MULTILINE)
+_REJECTED = re.compile(
+    r"""(?:exec[ ]command|patch)[ ]rejected[ ]by[ ]user
+    | exec_command[ ]failed.*Rejected\(\W*rejected[ ]by[ ]user""",
+    re.VERBOSE | re.DOTALL,
+)
 _MOST_OPEN = 64
 
 
@@ -76,10 +82,11 @@ def call_events(state: ToolState, item: Json, at: float | None) -> Iterator[Even
         arguments = mapping(argument)
         kind, target = _KINDS.get(tool, "other"), _target(tool, argument)
         paths: tuple[str, ...] = ()
+        patch = ""
         if kind == "shell" and target.lstrip().startswith("apply_patch"):
             kind = "edit"
         if kind == "edit":
-            paths = patched_files(target)
+            patch, paths = target, patched_files(target)
             target = ", ".join(paths)
         if tool == "update_plan" and isinstance(arguments.get("plan"), list):
             yield TodoList(todos(arguments["plan"], "step"))
@@ -88,7 +95,7 @@ def call_events(state: ToolState, item: Json, at: float | None) -> Iterator[Even
         call = OpenCall(digest(f"{request}#{index}"), digest(request), kind, digest(target), is_scripted)
         call.process = integer(arguments.get("session_id"))
         state.calls = [*state.calls, call][-_MOST_OPEN:]
-        yield ToolCall(str(call.id), tool, kind, target, at, paths)
+        yield ToolCall(str(call.id), tool, kind, target, at, paths, patch_changes(str(call.id), patch))
 
 
 def command_events(state: ToolState, event: Json, at: float | None) -> Iterator[Event]:
@@ -98,7 +105,12 @@ def command_events(state: ToolState, event: Json, at: float | None) -> Iterator[
     if not call_id:
         call_id = _new_id(state, event)
         yield ToolCall(call_id, "exec_command", "shell", command, at)
-    yield ToolResult(call_id, None if code is None else code == 0, text(event.get("aggregated_output")), at)
+    if event.get("status") == "declined":
+        yield ToolResult(call_id, None, at=at, refused=True)
+    else:
+        yield ToolResult(
+            call_id, None if code is None else code == 0, text(event.get("aggregated_output")), at
+        )
 
 
 def patch_events(state: ToolState, event: Json, at: float | None) -> Iterator[Event]:
@@ -110,8 +122,24 @@ def patch_events(state: ToolState, event: Json, at: float | None) -> Iterator[Ev
     if not call_id:
         call_id = _new_id(state, event)
         yield ToolCall(call_id, "apply_patch", "edit", ", ".join(paths), at, paths)
+    if event.get("status") == "declined":
+        yield ToolResult(call_id, None, at=at, paths=paths, refused=True)
+        return
     ok = event.get("success") is not False and event.get("status") in (None, "completed")
+    if ok:
+        yield from (_file_change(call_id, path, mapping(change)) for path, change in changes.items())
     yield ToolResult(call_id, ok, text(event.get("stderr")), at, paths)
+
+
+def _file_change(call_id: str, path: str, change: Json) -> FileChanged:
+    if change.get("type") == "add":
+        return FileChanged(call_id, path, after=text(change.get("content")))
+    if change.get("type") == "delete":
+        return FileChanged(call_id, path, before=text(change.get("content")))
+    patch = text(change.get("unified_diff"))
+    if moved_to := text(change.get("move_path")):
+        return FileChanged(call_id, moved_to, patch.partition("\n\nMoved to: ")[0], moved_from=path)
+    return FileChanged(call_id, path, patch)
 
 
 def output_events(state: ToolState, item: Json, at: float | None) -> Iterator[Event]:
@@ -122,26 +150,41 @@ def output_events(state: ToolState, item: Json, at: float | None) -> Iterator[Ev
         return
     output, code, process = _parse_output(item.get("output"))
     for call in answered:
+        if _is_refusal(call, output, is_first=call is answered[0]):
+            yield ToolResult(str(call.id), None, at=at, refused=True)
+            continue
         ok: bool | None = True if code is None else code == 0
         if call.kind == "edit":
             ok = not call.is_scripted and (code == 0 or output.startswith("Success"))
         elif call.kind == "shell" and (code is None or call.is_scripted):
             ok = None
+        kept = "" if call.is_scripted and call.kind == "shell" else output
         if call.kind == "shell" and call.process is not None:
-            yield from _finish_polled(state, call.process, ok, at)
-        elif ok is None:
+            yield from _poll_events(state, call, ok, kept, at)
+            continue
+        if ok is None:
             call.process = process
             state.running = [*state.running, call][-_MOST_OPEN:]
         else:
             state.settled = [*state.settled, request][-8:]
-        yield ToolResult(str(call.id), ok, "" if call.is_scripted and call.kind == "shell" else output, at)
+        yield ToolResult(str(call.id), ok, kept, at)
 
 
-def _finish_polled(state: ToolState, process: int, ok: bool | None, at: float | None) -> Iterator[Event]:
-    """A long command's exit code arrives with a later poll of its terminal."""
-    for call in state.running if ok is not None else ():
-        if call.process == process:
-            yield ToolResult(str(call.id), ok, at=at)
+def _is_refusal(call: OpenCall, output: str, *, is_first: bool) -> bool:
+    """A patch takes no time, so one that was aborted had been waiting for approval."""
+    if call.kind == "edit" and output.startswith("aborted by user"):
+        return is_first
+    return is_first and bool(_REJECTED.match(output))
+
+
+def _poll_events(
+    state: ToolState, poll: OpenCall, ok: bool | None, output: str, at: float | None
+) -> Iterator[Event]:
+    """A long command's output and exit code arrive with later polls of its terminal."""
+    polled = next((str(call.id) for call in reversed(state.running) if call.process == poll.process), None)
+    yield ToolResult(str(poll.id), ok, output, at, printed_by=polled)
+    if polled and ok is not None:
+        yield ToolResult(polled, ok, at=at)
 
 
 def _claim(state: ToolState, event: Json, kind: ToolKind, target: int | None) -> str | None:
