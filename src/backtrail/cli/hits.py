@@ -78,4 +78,8 @@ def opening_command(hit: Hit) -> str:
     if hit.kind == "note":
         return shlex.join(["backtrail", "note", "read", "--path", hit.id])
     session, turn = (hit.subagent_id, hit.subagent_turn) if hit.subagent_id else (hit.short_id, hit.turn)
+    return show_command(session, turn)
+
+
+def show_command(session: str, turn: int | None) -> str:
     return shlex.join(["backtrail", "show", session, *(["--turn", str(turn)] if turn else [])])

@@ -49,7 +49,7 @@ def search(
 ) -> Results:
     """The sessions and notes that best match, one hit for each."""
     check_page(limit, offset)
-    with _find(workspace, query, filters, mode, _make_current(workspace)) as found:
+    with _find(workspace, query, filters, mode, indexing.make_current(workspace)) as found:
         hits = [next(found.passages(ranked)).hit for ranked in found.ranked[offset : offset + limit]]
     return Results(
         hits=hits, total=len(found.ranked), mode=found.mode, notices=found.notices, complete=found.complete
@@ -66,7 +66,7 @@ def passages(
     mode: Mode = "auto",
 ) -> Passages:
     """The best `limit` passages in the order of `search`, at most `per_session` from a session or note."""
-    with _find(workspace, query, filters, mode, _make_current(workspace)) as found:
+    with _find(workspace, query, filters, mode, indexing.make_current(workspace)) as found:
         every = (each for ranked in found.ranked for each in islice(found.passages(ranked), per_session))
         best = list(islice(every, limit))
     return Passages(passages=best, mode=found.mode, notices=found.notices, complete=found.complete)
@@ -87,14 +87,6 @@ def note_matches(
             )
             for each in found.ranked
         }
-
-
-def _make_current(workspace: Workspace) -> bool:
-    """Read and index as far as the workspace allows, and return whether all that is stored is indexed."""
-    if not (allowed := workspace.freshness):
-        return indexing.is_current(workspace.store)
-    workspace.ensure_fresh()
-    return indexing.catch_up(workspace, wait=allowed.wait, budget=allowed.budget)
 
 
 @contextmanager

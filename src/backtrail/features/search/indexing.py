@@ -33,6 +33,14 @@ _MERGE_FROM_OWNERS = 100
 _POLL_SECONDS = 0.03
 
 
+def make_current(workspace: Workspace) -> bool:
+    """Read and index as far as the workspace allows, and return whether all that is stored is indexed."""
+    if not (allowed := workspace.freshness):
+        return is_current(workspace.store)
+    workspace.ensure_fresh()
+    return catch_up(workspace, wait=allowed.wait, budget=allowed.budget)
+
+
 def catch_up(workspace: Workspace, *, wait: float | None = 30, budget: float | None = None) -> bool:
     """Index what the store and the notes folder have gained, and return whether that is everything.
 

@@ -16,7 +16,7 @@ _MOST_TRIES = 1000
 _SHORTEST_ROOT = 3
 
 
-def _block_outputs(scope: SearchScope, block: int) -> dict[int, str]:
+def block_outputs(scope: SearchScope, block: int) -> dict[int, str]:
     """By turn number."""
     by_key = outputs.load_block(scope.store, block)
     credited = credited_keys(scope.store, scope.block_owners[block], block, by_key)
@@ -31,7 +31,7 @@ def block_has(scope: SearchScope, block: int, is_match: Callable[[str], bool]) -
 def best_excerpt(scope: SearchScope, block: int, wanted: Sequence[Term]) -> tuple[int, str] | None:
     """The turn and the lines around a rare term that hold the most of the others."""
     forms = [form for term in wanted for form in term.forms if block in form.blocks]
-    texts = _block_outputs(scope, block)
+    texts = block_outputs(scope, block)
     for anchor in sorted(forms, key=lambda form: (-form.weight, len(form.blocks), -len(form.stems))):
         tried = islice(_around(texts, anchor), _MOST_TRIES)
         excerpts = (each for each in tried if anchor.places(terms.all_stems(each[1])))

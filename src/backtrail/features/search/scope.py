@@ -1,6 +1,7 @@
 """Which sessions and notes a search may return, and whose text counts for each."""
 
 from collections.abc import Hashable, Sequence
+from datetime import datetime
 from functools import cached_property
 
 from msgspec import structs
@@ -114,11 +115,13 @@ class SearchScope:
             self.workspace, structs.replace(filters, project=None, since=None, until=None)
         )
         if self._since is not None or self._until is not None:
-            rows = [row for row in rows if self._is_in_time(row)]
+            rows = [row for row in rows if self._is_in_time(row.updated_at or 0)]
         return [row for row in rows if row.source in typed] if typed else rows
 
-    def _is_in_time(self, row: Row) -> bool:
-        at = row.updated_at or 0
+    def is_in_time(self, moment: datetime | None) -> bool:
+        return moment is None or self._is_in_time(moment.timestamp())
+
+    def _is_in_time(self, at: float) -> bool:
         return (self._since is None or at >= self._since) and (self._until is None or at < self._until)
 
     def _notes(self) -> list[NoteRow]:
@@ -130,7 +133,7 @@ class SearchScope:
             note
             for note in reads.load_notes(self.store)
             if set(filters.tags) <= set(note.tags)
-            and self._is_in_time(note)
+            and self._is_in_time(note.updated_at)
             and not is_excluded(self.workspace, note.project_path)
         ]
 

@@ -39,18 +39,16 @@ def ask(
     mode: Mode = "auto",
     on_text: OnText | None = None,
 ) -> Answer:
-    """`on_text` receives a model's answer as it is written, with its citations already checked.
+    return write_answer(
+        workspace, find_passages(workspace, question, filters, mode=mode), question, model, on_text
+    )
 
-    If the model fails part way, the outcome is "passages", and what `on_text` received is void.
-    """
-    if len(question) > MAX_QUERY_CHARACTERS:
-        raise InputError(
-            f"The question has {len(question)} characters. Shorten it to {MAX_QUERY_CHARACTERS}."
-        )
-    # Cleaned as a path is, so that a commit hash can be asked about. The model's door cleans it fully.
-    if not (question := workspace.clean.path(question).strip()):
-        raise InputError('The question is empty. Try `backtrail ask "what was I doing yesterday?"`.')
-    found = retrieve(workspace, question, filters, mode)
+
+def find_passages(
+    workspace: Workspace, question: str, filters: Filters = NO_FILTERS, *, mode: Mode = "auto"
+) -> Answer:
+    """The first half of `ask`, which waits for no chat model."""
+    found = retrieve(workspace, _cleaned(workspace, question), filters, mode)
     answer = Answer(
         answer=NO_EVIDENCE,
         outcome="no_evidence",
@@ -65,13 +63,35 @@ def ask(
     if answer.retrieved:
         answer.outcome, answer.citations = "passages", answer.retrieved[:_PASSAGES_SHOWN]
         answer.answer = "\n\n".join(f"{each.text.strip()} [{each.number}]" for each in answer.citations)
+    answer.warnings = list(workspace.warnings)
+    return answer
+
+
+def write_answer(
+    workspace: Workspace, answer: Answer, question: str, model: Model | None, on_text: OnText | None = None
+) -> Answer:
+    """The second half. `on_text` receives the model's words as they come, with their citations checked.
+
+    If the model fails part way, the outcome stays "passages", and what `on_text` received is void.
+    """
     if answer.retrieved and model:
         try:
-            _write(workspace, answer, question, model, on_text)
+            _write(workspace, answer, _cleaned(workspace, question), model, on_text)
         except ModelError as error:
             workspace.warn(f"No written answer, so these are the best passages. {error}")
     answer.warnings = list(workspace.warnings)
     return answer
+
+
+def _cleaned(workspace: Workspace, question: str) -> str:
+    if len(question) > MAX_QUERY_CHARACTERS:
+        raise InputError(
+            f"The question has {len(question)} characters. Shorten it to {MAX_QUERY_CHARACTERS}."
+        )
+    # Cleaned as a path is, so that a commit hash can be asked about. The model's door cleans it fully.
+    if not (question := workspace.clean.path(question).strip()):
+        raise InputError('The question is empty. Try `backtrail ask "what was I doing yesterday?"`.')
+    return question
 
 
 def _write(workspace: Workspace, answer: Answer, question: str, model: Model, on_text: OnText | None) -> None:

@@ -1,0 +1,117 @@
+"""What stays the same when an error occurs again, though its paths, numbers and hashes change."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from backtrail.base.scrub import REDACTED
+from backtrail.base.text.terms import STOP_WORDS, folded
+
+_MOST_LINES = 5
+_LINE_CHARACTERS = 600
+# A message with this many words of its own is still the same one with another host, branch or package in it.
+_WORDS_THAT_OUTWEIGH_A_NAME = 4
+
+_TROUBLE = re.compile(
+    r"""(?:error|exception)\b | \b(?:fail(?:ed|ure|s)?|fatal|panic(?:ked)?|denied|refused|rejected|undefined
+      |unable|cannot|can't|couldn't|could\ not|not\ found|no\ such|invalid|unexpected|unknown|timed\ out
+      |not\ (?:a|defined|supported|permitted|allowed)|segmentation\ fault|exceeded|expired|conflict)\b
+      | \bERR! | (?-i:\bE[A-Z]{4,}:)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# How programs set out a message, and people do not set out a question.
+_PRINTED = re.compile(r"\S: |\n|\w(?:Error|Exception)\b|\[\w+\]|ERR!| is not (?:a function|defined)")
+# Stack frames, advice and the closing lines that any failure has.
+_FRAME = re.compile(
+    r"""\s*(?:at\ |File\ "|raise\ |throw\ |hint:|note:|help:|warning:|[$>]\ |\d+\s*\|)
+      | .*\bexit(?:ed)?\ (?:with\ )?(?:code|status)\W*\d+\W*$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_CHANGING = re.compile(
+    r"""(?:^|(?<=\s))(?:-|\S*/)?(?:ba|z|da)?sh:(?:\ line)?(?:\ ?\d+:)?   # which shell said so
+      | (?<!\S)\S+\ ->\ \S+ | (?<=\bbranch\ )\S+                        # refs
+      | (?<![^\s'"`(=])[^\s'"`(=]*[/\\][^\s'"`)]*                       # paths and addresses
+      | (?<![\w.-])[\w.-]+\.\w+(?=[:(]\d)                               # a file before its line number
+      | \b(?:0x)?(?=[a-f-]*\d)[\da-f][\da-f-]{6,}\b                     # hashes and ids
+      | (?<![^\W_])v?\d[\w.:+-]*                                        # numbers, times and versions
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_HTTP_STATUS = re.compile(r"(?i)\b(?:error|status|code|http(?:/[\d.]+)?):? \(?([45]\d\d)\b")
+_NAME = re.compile(r"(?<![\w.-])\w+(?:[.-]\w+)+")
+_GENERIC_WORDS = """
+    assertion build call code command err error errors exception exit exited fail failed failure fatal last
+    line make npm panic process recent script status test tests traceback warning
+"""
+_GENERIC = frozenset(_GENERIC_WORDS.split()) | STOP_WORDS
+
+
+class ErrorLine(NamedTuple):
+    """Another occurrence has all of `words`. The more of the `details` it has too, the closer it is."""
+
+    words: frozenset[str]
+    details: frozenset[str]
+
+
+class Sighting(NamedTuple):
+    """`likeness` is 1 where even the details are the same."""
+
+    line: str
+    likeness: float
+
+
+class Signature:
+    """The telling lines of a pasted error. It has none if the text only says that something failed."""
+
+    def __init__(self, error: str) -> None:
+        lines = [line[:_LINE_CHARACTERS] for line in error.replace(REDACTED, " ").splitlines()]
+        messages = [line for line in lines if not _FRAME.match(line)] or lines
+        troubled = _telling([line for line in messages if _TROUBLE.search(line)])
+        self.lines = troubled or _telling(messages)
+
+    def find(self, text: str) -> Sighting | None:
+        """The first line is usually the cause. Without it, most of the others must be there."""
+        closest = [max(_sightings(line, text), key=lambda s: s.likeness, default=None) for line in self.lines]
+        seen = [each for each in closest if each]
+        if not seen or not (closest[0] or len(seen) > len(closest) / 2):
+            return None
+        return Sighting(seen[0].line, sum(each.likeness for each in seen) / len(closest))
+
+
+def looks_like_error(query: str) -> bool:
+    """Whether a program printed this, as far as its words and punctuation show."""
+    return bool(_TROUBLE.search(query) and _PRINTED.search(query.strip()) and Signature(query).lines)
+
+
+def _telling(lines: list[str]) -> list[ErrorLine]:
+    found: dict[frozenset[str], ErrorLine] = {}
+    for line in lines:
+        read = _read(line)
+        if len(read.words) > 1 and read.words - _GENERIC:
+            found.setdefault(read.words, read)
+        if len(found) == _MOST_LINES:
+            break
+    return list(found.values())
+
+
+def _read(line: str) -> ErrorLine:
+    steady = _CHANGING.sub(" ", line)
+    words = frozenset(folded(_NAME.sub(" ", steady)))
+    if len(words - _GENERIC) < _WORDS_THAT_OUTWEIGH_A_NAME:
+        words = frozenset(folded(steady))
+    words |= frozenset(_HTTP_STATUS.findall(line))
+    return ErrorLine(words, frozenset(folded(line)) - words)
+
+
+def _sightings(wanted: ErrorLine, text: str) -> Iterator[Sighting]:
+    # Splitting every line of a log into words would be slow, so its longest word picks the lines.
+    anchor = max((word for word in wanted.words if word.isascii()), key=len, default="")
+    if anchor not in text.lower():
+        return
+    for line in text.split("\n"):
+        if (place := line.lower().find(anchor)) >= 0:
+            near = line[max(0, place - _LINE_CHARACTERS) : place + _LINE_CHARACTERS].strip()
+            words = set(folded(near))
+            if wanted.words <= words:
+                same = len(wanted.details & words)
+                yield Sighting(near, (1 + same) / (1 + len(wanted.details)))
