@@ -1,4 +1,4 @@
-"""Tokens and money, in words that are the same on the terminal and on a page."""
+"""Tokens, money and usage windows, in words that are the same on the terminal and on a page."""
 
 from backtrail.model import Usage
 
@@ -28,3 +28,13 @@ def dollars(usage: Usage) -> str:
 def usage_words(usage: Usage) -> str:
     cost = "unpriced" if usage.cost is None else f"{dollars(usage)} at list prices"
     return f"{compact(tokens(usage))} tokens, {cost}"
+
+
+def window_name(minutes: int) -> str:
+    # Some versions of Codex report a window as a minute short.
+    hours = round(minutes / 60)
+    if abs(minutes - hours * 60) > 1 or not hours:
+        return f"{minutes}-minute"
+    if hours % 24:
+        return f"{hours}-hour"
+    return {24: "daily", 168: "weekly"}.get(hours, f"{hours // 24}-day")

@@ -12,12 +12,23 @@ if TYPE_CHECKING:
     from backtrail.features.search.blame import BlamedSession, Edit
 
 _MOST_PROMPTS = 5
+_SHELL_HINT = (
+    "Changes by shell commands are not seen:\n  try `backtrail search --in commands` with the file's name."
+)
+_NO_SESSION = {
+    "path": f"No session edited {{}}. {_SHELL_HINT}",
+    "line": f"No session is known to have written {{}}. {_SHELL_HINT}",
+    "commit": "No session is known to have made the commit {}, or to have written its lines.",
+}
 
 
 @click.command(
-    "blame", **options.examples("backtrail blame src/rates.py", "backtrail blame . --since 2w --json")
+    "blame",
+    **options.examples(
+        "backtrail blame src/rates.py:42", "backtrail blame 9c95280", "backtrail blame . --since 2w --json"
+    ),
 )
-@click.argument("path")
+@click.argument("path", metavar="PATH[:LINE]|HASH")
 @click.option(
     "-n",
     "--limit",
@@ -37,7 +48,7 @@ def command(
     as_json: bool,
     **filters: Any,
 ) -> None:
-    """List the sessions that edited a file or folder, and why."""
+    """Find the sessions and prompts behind a file, line or commit."""
     from backtrail.core.sessions.filters import Filters
     from backtrail.features.search.blame import blame
 
@@ -51,10 +62,7 @@ def command(
                 click.echo()
             _show(session)
         if not found.total:
-            click.echo(
-                f"No session edited {workspace.clean.path(path)}. Changes by shell commands are not seen:"
-            )
-            click.echo("  try `backtrail search --in commands` with the file's name.")
+            click.echo(_NO_SESSION[found.of].format(workspace.clean.path(path)))
         elif len(found.sessions) < found.total:
             click.echo(
                 f"{len(found.sessions)} of {found.total} shown. Use --limit or --offset for more.", err=True
@@ -62,12 +70,21 @@ def command(
 
 
 def _show(session: "BlamedSession") -> None:
+    from backtrail.cli.changes import commit_line
+
     by_prompt: dict[int | None, list[Edit]] = {}
     for edit in session.edits:
         by_prompt.setdefault(edit.prompt_turn, []).append(edit)
     groups = list(by_prompt.values())
     shown = groups[:_MOST_PROMPTS] if sys.stdout.isatty() else groups
     print_sessions([session])
+    if session.commit:
+        click.echo(f"  {commit_line(session.commit)}")
+        asked = (style(f"turn {session.prompt_turn or session.turn}", dim=True), age(session.commit.at))
+        print_table([(*asked, session.prompt or "(no prompt)")], indent="  ")
+        shown = groups = [edits for edits in shown if edits[0].prompt_turn != session.prompt_turn]
+    elif not session.certain:
+        click.echo(style("  It did not make the commit, but wrote lines that are in it.", dim=True))
     print_table([_row(session, edits) for edits in shown], indent="  ")
     if len(shown) < len(groups):
         click.echo(

@@ -12,24 +12,24 @@ from backtrail.store.sessions import SessionRow
 from backtrail.store.work import CommitCall
 
 # Git keeps whole seconds, and an agent may log a call just after it began.
-_SLACK_SECONDS = 5
+SLACK_SECONDS = 5
 _GIT_COMMIT = re.compile(r"\bgit(?:\s+-[cC]\s+\S+|\s+--\S+)*\s+commit(?![\w-])")
 _WRITES_MESSAGE = re.compile(r"""\s(?:-\w*m|--message)[\s=]*(?!["']?\$)["'\w]|<<""")
 _LISTED_COMMIT = re.compile(r"^([0-9a-f]{7,64}) (?:\([^)\n]*\) )?(.+)", re.MULTILINE)
 
 
-def commits_of(workspace: Workspace, rows: Sequence[SessionRow]) -> list[Commit]:
-    """Oldest first."""
+def commits_of(workspace: Workspace, rows: Sequence[SessionRow], *, ask_git: bool = True) -> list[Commit]:
+    """Oldest first. Git is run only for a repository in which a call committed silently."""
     commits = work.load_commits(workspace.store, [row.pk for row in rows])
     known = {commit.hash[:7] for commit in commits}
-    for commit in _inferred(workspace, rows):
+    for commit in _inferred(workspace, rows, ask_git):
         if commit.hash[:7] not in known:
             known.add(commit.hash[:7])
             commits.append(commit)
     return sorted(commits, key=lambda commit: commit.at.timestamp() if commit.at else 0)
 
 
-def _inferred(workspace: Workspace, rows: Sequence[SessionRow]) -> Iterator[Commit]:
+def _inferred(workspace: Workspace, rows: Sequence[SessionRow], ask_git: bool) -> Iterator[Commit]:
     by_pk = {row.pk: row for row in rows}
     histories: dict[str, list[GitCommit]] = {}
     # The oldest call comes first, so the history read for it serves the others.
@@ -37,9 +37,9 @@ def _inferred(workspace: Workspace, rows: Sequence[SessionRow]) -> Iterator[Comm
         if not _GIT_COMMIT.search(call.command):
             continue
         row, found = by_pk[call.session], []
-        if row.repository and not row.host:
+        if ask_git and row.repository and not row.host:
             if row.repository not in histories:
-                histories[row.repository] = commits_since(row.repository, call.at - _SLACK_SECONDS)
+                histories[row.repository] = commits_since(row.repository, call.at - SLACK_SECONDS)
             found = _in_repository(workspace, call, histories[row.repository])
         for name, subject in found or _in_output(workspace, call):
             yield Commit(
@@ -54,7 +54,7 @@ def _inferred(workspace: Workspace, rows: Sequence[SessionRow]) -> Iterator[Comm
 
 def _in_repository(workspace: Workspace, call: CommitCall, history: list[GitCommit]) -> list[tuple[str, str]]:
     """Commits made while the call ran, with its message. A call that has no message must leave no choice."""
-    start, end = call.at - _SLACK_SECONDS, max(call.until or 0, call.at) + _SLACK_SECONDS
+    start, end = call.at - SLACK_SECONDS, max(call.until or 0, call.at) + SLACK_SECONDS
     made = [commit for commit in history if start <= commit.committed_at <= end]
     # Once the original has gone, its rebased copy still has the time at which it was written.
     made = made or [commit for commit in history if start <= commit.authored_at <= end]

@@ -1,28 +1,42 @@
-"""Which sessions edited a file or folder, and what they had been asked."""
+"""Which sessions edited a file, wrote a line or made a commit, and what they had been asked."""
 
 import os
+import re
+from collections.abc import Sequence
 from datetime import datetime
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
+from backtrail import model
 from backtrail.base.clock import to_datetime
 from backtrail.base.git.layout import find_checkout
 from backtrail.base.paths import expand, is_within, recorded_path
 from backtrail.base.scrub import repair
 from backtrail.base.text.prose import clip, is_substantive
 from backtrail.core.live.signals import live_signals
+from backtrail.core.sessions.changes import session_changes
 from backtrail.core.sessions.describe import describe
+from backtrail.core.sessions.families import family_of
 from backtrail.core.sessions.filters import NO_FILTERS, Filters
 from backtrail.core.sessions.lookup import in_project
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
+from backtrail.features.changes.hashes import commit_authors
+from backtrail.features.changes.lines import line_authors
 from backtrail.features.search.scope import credit_subagents, findable_sessions
-from backtrail.model import Session
+from backtrail.model import Commit, Session
 from backtrail.store import edits
 from backtrail.store.edits import StoredEdit
-from backtrail.store.sessions import SessionRow
+from backtrail.store.sessions import SessionRow, sessions_by_pk
 
 PROMPT_CHARACTERS = 300
+
+Target = Literal["path", "line", "commit"]
+
+# Compilers add a column, and grep a colon.
+_LINE = re.compile(r"(.+?):(\d{1,9})(?::\d*)?", re.DOTALL)
+_HASH = re.compile(r"[0-9a-fA-F]{4,64}")
 
 
 class Edit(Struct, kw_only=True):
@@ -38,14 +52,32 @@ class Edit(Struct, kw_only=True):
 
 
 class BlamedSession(Session, kw_only=True):
-    """A session with its edits of the path, newest first."""
+    """A session with its edits of the path, line or commit. `turn` and its prompt are the first edit's.
+
+    If the session made the commit itself, they are the `commit`'s. `certain` is False for a commit
+    that was inferred, or of which the session only wrote lines.
+    """
 
     edits: list[Edit]
+    turn: int | None = None
+    prompt: str | None = None
+    prompt_turn: int | None = None
+    commit: Commit | None = None
+    certain: bool = True
 
 
 class Blame(Struct):
+    """`of` says what the target was taken for."""
+
     sessions: list[BlamedSession]
     total: int
+    of: Target = "path"
+
+
+class _Found(NamedTuple):
+    of: Target
+    edits: list[StoredEdit]
+    commits: Sequence[tuple[StoredEdit, Commit]] = ()
 
 
 def blame(
@@ -56,9 +88,9 @@ def blame(
     limit: int | None = None,
     offset: int = 0,
 ) -> Blame:
-    """The sessions that edited `path`, the latest edit first. The file need not exist any more.
+    """The sessions behind a path, the latest edit first; or behind `PATH:LINE` or a hash, the author first.
 
-    If nothing is or was at a relative path, it matches any part of an edited path.
+    A file need not exist any more. If nothing is or was at a relative path, it matches any part of one.
     """
     typed = repair(path)
     if not typed.strip():
@@ -70,20 +102,71 @@ def blame(
     rows = findable_sessions(workspace, wider)
     shown = {row.pk: row for row in (in_project(workspace, rows, project) if project else rows)}
     credit = credit_subagents(workspace, list(shown))
-    by_session: dict[int, list[StoredEdit]] = {}
-    for edit in sorted(_edits_of(workspace, typed, rows), key=lambda e: (e.at or 0, e.turn), reverse=True):
-        at = edit.at or 0
-        if edit.session in credit and (since is None or at >= since) and (until is None or at < until):
+    found = _find(workspace, typed, rows, credit)
+
+    def is_in_time(step: StoredEdit) -> bool:
+        return (since is None or (step.at or 0) >= since) and (until is None or (step.at or 0) < until)
+
+    made = {credit[call.session]: (call, commit) for call, commit in found.commits if is_in_time(call)}
+    by_session: dict[int, list[StoredEdit]] = {
+        pk: _leading_to(workspace, shown[pk], call) for pk, (call, _) in made.items()
+    }
+    for edit in filter(is_in_time, found.edits):
+        if edit.session in credit:
             by_session.setdefault(credit[edit.session], []).append(edit)
     page = [shown[pk] for pk in list(by_session)[offset:][:limit]]
-    described = describe(workspace, page, live_signals(workspace))
-    return Blame(
-        [
-            BlamedSession(**structs.asdict(session), edits=_explain(workspace, row, by_session[row.pk]))
-            for row, session in zip(page, described, strict=True)
-        ],
-        len(by_session),
+    sessions = []
+    for row, session in zip(page, describe(workspace, page, live_signals(workspace)), strict=True):
+        call, commit = made.get(row.pk, (None, None))
+        steps = _explain(workspace, row, [*([call] if call else []), *by_session[row.pk]])
+        sessions.append(
+            BlamedSession(
+                **structs.asdict(session),
+                edits=steps[1:] if call else steps,
+                turn=steps[0].turn,
+                prompt=steps[0].prompt,
+                prompt_turn=steps[0].prompt_turn,
+                commit=commit,
+                certain=commit.certain if commit else found.of != "commit",
+            )
+        )
+    return Blame(sessions, len(by_session), found.of)
+
+
+def _find(workspace: Workspace, typed: str, rows: list[SessionRow], credit: dict[int, int]) -> _Found:
+    """A real path comes first, even if it looks like a hash or ends in a number."""
+    of_path = sorted(_edits_of(workspace, typed, rows), key=lambda e: (e.at or 0, e.turn), reverse=True)
+    line, is_hash = _LINE.fullmatch(typed), _HASH.fullmatch(typed.strip())
+    if of_path or os.path.lexists(typed) or not (line or is_hash):
+        return _Found("path", of_path)
+    members = sessions_by_pk(workspace.store, credit)
+    pks = {row.id: row.pk for row in members}
+    if line:
+        file, places = expand(line[1], workspace.paths.home), _places(workspace, line[1], rows)
+        authors = line_authors(workspace, file, int(line[2]), members, places)
+        return _Found("line", [_stored(pks[edit.session_id], edit) for edit in authors])
+    commits, authors = commit_authors(workspace, typed.strip().lower(), members)
+    return _Found(
+        "commit",
+        [_stored(pks[edit.session_id], edit) for edit in authors],
+        [(_stored(pks[commit.session_id], commit), commit) for commit in commits],
     )
+
+
+def _stored(session: int, step: model.Edit | Commit) -> StoredEdit:
+    superseded, path = (step.superseded, step.path) if isinstance(step, model.Edit) else (False, "")
+    return StoredEdit(session, step.turn, step.at.timestamp() if step.at else None, superseded, path)
+
+
+def _leading_to(workspace: Workspace, row: SessionRow, call: StoredEdit) -> list[StoredEdit]:
+    """The edits between the session's previous commit and this one, newest first."""
+    changes = session_changes(workspace, row, with_patch=False)
+    pks = {member.id: member.pk for member in family_of(workspace, row)}
+    times = [commit.at.timestamp() for commit in changes.commits if commit.at]
+    end = call.at or 0
+    start = max((at for at in times if at < end), default=0)
+    every = [_stored(pks.get(edit.session_id, row.pk), edit) for edit in reversed(changes.edits)]
+    return [edit for edit in every if start < (edit.at or 0) <= end]
 
 
 def _edits_of(workspace: Workspace, typed: str, rows: list[SessionRow]) -> list[StoredEdit]:

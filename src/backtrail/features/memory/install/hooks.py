@@ -2,9 +2,9 @@
 
 import shlex
 from collections.abc import Iterator
-from pathlib import PurePath
 from typing import Any
 
+from backtrail.features.memory.install.invocation import flags_of
 from backtrail.features.memory.install.json_document import JsonDocument, Steps
 from backtrail.sources.registration import HookPlace
 
@@ -51,22 +51,8 @@ def _our_handlers(document: JsonDocument, place: HookPlace) -> Iterator[tuple[St
             listed = enumerate(inner if isinstance(inner, list) else ())
             handlers = [([*event, number, "hooks", index], handler) for index, handler in listed]
         for steps, handler in handlers:
-            if isinstance(handler, dict) and (flags := _context_flags(handler.get("command"))) is not None:
+            if (
+                isinstance(handler, dict)
+                and (flags := flags_of(handler.get("command"), "context")) is not None
+            ):
                 yield steps, flags
-
-
-def _context_flags(command: object) -> list[str] | None:
-    """The flags of a plain `backtrail context`. A user's pipeline or script around it is theirs."""
-    try:
-        words = shlex.split(command) if isinstance(command, str) else []
-    except ValueError:
-        return None
-    if words and PurePath(words[0]).name == "env":
-        words.pop(0)
-        while words and words[0].partition("=")[0].isidentifier() and "=" in words[0]:
-            words.pop(0)
-    if words[1:4] == ["-P", "-m", "backtrail"]:
-        words = words[3:]
-    if words[1:2] != ["context"] or PurePath(words[0]).stem != "backtrail":
-        return None
-    return words[2:] if all(shlex.quote(word) == word for word in words[2:]) else None

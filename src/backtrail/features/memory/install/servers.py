@@ -21,8 +21,8 @@ def edit_json_server(text: str, key: str, entry: Entry | None) -> str:
     document = JsonDocument(text)
     present = document.get([key, NAME], dict)
     if entry is not None:
-        for name, value in _merged(present, entry).items():
-            if name == "env" and document.get([key, NAME, name], dict) is not None:
+        for name, value in merged_entry(present, entry).items():
+            if isinstance(value, dict) and document.get([key, NAME, name], dict) is not None:
                 for variable, setting in value.items():
                     document.set([key, NAME, name, variable], setting)
             else:
@@ -38,7 +38,7 @@ def edit_json_server(text: str, key: str, entry: Entry | None) -> str:
 def edit_toml_server(text: str, key: str, entry: Entry | None) -> str:
     wanted = _settings(text, key)
     present = wanted[key].get(NAME)
-    merged = None if entry is None else _merged(present, entry)
+    merged = None if entry is None else merged_entry(present, entry)
     if merged == present:
         return text
     wanted[key].pop(NAME, None)
@@ -56,14 +56,19 @@ def edit_toml_server(text: str, key: str, entry: Entry | None) -> str:
             edited = re.sub(r"\r?\n", "\r\n", edit()) if is_all_crlf else edit()
             if repr(_sorted(_settings(edited, key))) == repr(_sorted(wanted)):
                 return edited
-    raise ValueError(f"{key} is laid out in a way that cannot be edited safely")
+    raise unsafe(key)
 
 
-def _merged(present: Entry | None, entry: Entry) -> Entry:
+def unsafe(key: str) -> ValueError:
+    return ValueError(f"{key} is laid out in a way that cannot be edited safely")
+
+
+def merged_entry(present: Entry | None, entry: Entry) -> Entry:
     """What the user added to the entry stays."""
     merged = (present or {}) | entry
-    if present and isinstance(present.get("env"), dict):
-        merged["env"] = present["env"] | entry.get("env", {})
+    for name, value in (present or {}).items():
+        if isinstance(value, dict) and isinstance(merged[name], dict):
+            merged[name] = value | merged[name]
     return merged
 
 
@@ -104,16 +109,16 @@ def _edit_in_place(text: str, key: str, entry: Entry | None) -> str:
     if entry is None:
         del document[key][NAME]
     else:
-        _update(document[key], {NAME: entry})
+        update_table(document[key], {NAME: entry})
     return tomlkit.dumps(document)
 
 
-def _update(table: Any, values: Entry) -> None:
+def update_table(table: Any, values: Entry) -> None:
     for name, value in values.items():
         if isinstance(value, dict) and name in table:
-            _update(table[name], value)
+            update_table(table[name], value)
         elif isinstance(value, dict):
             table[name] = inline = tomlkit.inline_table()
-            _update(inline, value)
+            update_table(inline, value)
         elif table.get(name) != value:
             table[name] = value
