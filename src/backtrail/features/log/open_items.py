@@ -1,6 +1,7 @@
 """What a session left open."""
 
-from backtrail.base.text.prose import clip, closing_question
+from backtrail.base.text.prose import clip
+from backtrail.base.text.replies import closing_question
 from backtrail.core.workspace import Workspace
 from backtrail.features.log.shapes import OpenItem
 from backtrail.sources.base import LiveSignal
