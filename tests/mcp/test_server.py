@@ -12,6 +12,7 @@ WRITING = {"create_note", "import_conversation"}
 READING = {
     *("search_notes", "list_recent_notes", "list_tags", "read_note"),
     *("search_history", "read_session", "project_recap", "live_status", "blame_file", "session_handoff"),
+    "find_fixes",
 }
 
 
