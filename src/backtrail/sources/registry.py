@@ -68,7 +68,11 @@ BUILT_IN = {
     "copilot-cli": Agent("Copilot CLI", "copilot_cli:CopilotCli", ("~/.copilot", "$COPILOT_HOME")),
     "pi": Agent("Pi", "pi:Pi", ("~/.pi/agent", "$PI_CODING_AGENT_DIR", "$PI_CODING_AGENT_SESSION_DIR")),
     "qwen": Agent("Qwen Code", "qwen:Qwen", ("~/.qwen", "$QWEN_HOME", "$QWEN_RUNTIME_DIR")),
+    "chatgpt": Agent("ChatGPT", "chatgpt:ChatGpt", ()),
+    "claude-ai": Agent("Claude.ai", "claude_ai:ClaudeAi", ()),
 }
+# Their chats come from `backtrail import`. They are no work in a project, so they stay off the recap.
+IMPORTED = ("chatgpt", "claude-ai")
 
 
 class Registry:
