@@ -11,6 +11,7 @@ _READING = frozenset(
     {
         "search",
         "ask",
+        "fixes",
         "show",
         "list",
         "blame",
