@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple, get_args
 
 from backtrail.base.clock import DAY, to_datetime
-from backtrail.base.text.prose import closing_question, excerpt
+from backtrail.base.text.replies import closing_question, gist
 from backtrail.core.sessions.describe import describe
 from backtrail.core.sessions.pending import call_text, pending_calls
 from backtrail.core.sessions.shelf import Shelf
@@ -119,7 +119,7 @@ def _why_running(workspace: Workspace, row: SessionRow | None, session: Session)
         return _Reason("answer", question, since, live.certain)
     if live.state == "working" or replies[0].inherited:
         return None
-    return _Reason("review", excerpt(reply, _RESULT_LENGTH), since, live.certain)
+    return _Reason("review", gist(reply, _RESULT_LENGTH), since, live.certain)
 
 
 def _why_waiting(workspace: Workspace, row: SessionRow | None, live: Live) -> _Reason:
