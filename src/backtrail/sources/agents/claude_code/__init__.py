@@ -8,7 +8,7 @@ from backtrail.model import Check, Session
 from backtrail.sources.base import LiveSignal, Reading, Ref, Source, Warn
 from backtrail.sources.events import Event
 from backtrail.sources.readers.files import entries, file_ref, fingerprint
-from backtrail.sources.registration import HookPlace, Registration
+from backtrail.sources.registration import AllowPlace, HookPlace, Registration
 
 _AGENT_PREFIX = "agent-"
 
@@ -72,6 +72,10 @@ class ClaudeCode(Source):
             hook=HookPlace(
                 file=folder / "settings.json", event="SessionStart", matcher="startup|resume|clear"
             ),
+            allow=AllowPlace(
+                file=folder / "settings.json", keys=("permissions", "allow"), rule="mcp__backtrail__{tool}"
+            ),
+            status_line_file=folder / "settings.json",
         )
 
     def checks(self) -> Iterable[Check]:
