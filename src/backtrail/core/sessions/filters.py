@@ -11,7 +11,7 @@ from backtrail.base.scrub import repair
 from backtrail.base.text.prose import clip
 
 Kind = Literal["session", "note", "document"]
-Within = Literal["prose", "commands", "files", "output"]
+Within = Literal["prose", "commands", "files", "output", "code"]
 # A date or an age such as "3d", as on the command line, or a datetime.
 Moment = str | datetime | None
 
