@@ -20,7 +20,7 @@ _GROUPS = {
     "Find something": ("ask", "fixes", "analyse"),
     "Take work elsewhere": ("handoff", "import", "remote", "sync"),
     "Tidy up": ("done", "snooze", "pin", "unpin", "pins", "rename", "retitle"),
-    "Give agents memory": ("note", "context", "mcp", "install"),
+    "Give agents memory": ("note", "context", "mcp", "install", "statusline"),
     "Set up and look after": (
         "demo",
         "index",
