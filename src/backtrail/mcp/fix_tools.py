@@ -8,8 +8,7 @@ from backtrail.base.text.prose import clip, count
 from backtrail.core.sessions.filters import Filters
 from backtrail.features.search.fixes import finder
 from backtrail.features.search.fixes.shapes import Fix
-from backtrail.mcp.history_tools import Limit, _page
-from backtrail.mcp.replies import DEFAULT_BUDGET, Budget, Offset, call_workspace
+from backtrail.mcp.replies import DEFAULT_BUDGET, Budget, Limit, Offset, call_workspace, page_of
 
 _COMMAND_CHARACTERS = 500
 _DIFF_LINES = 30
@@ -29,7 +28,7 @@ def find_fixes(
         workspace.complete = found.complete
         workspace.warnings[:0] = found.notices
         entries = ["\n".join(_lines(fix)) for fix in found.fixes[offset:]]
-        return _page(workspace, entries, offset, found.total, budget, "No past session met that error.")
+        return page_of(workspace, entries, offset, found.total, budget, "No past session met that error.")
 
 
 def _lines(fix: Fix) -> Iterator[str]:
