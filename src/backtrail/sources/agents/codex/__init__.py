@@ -59,12 +59,15 @@ class Codex(Source):
         # Older versions take no locks.
         if not os.path.isdir(locks := self.folder / "thread-writer-locks"):
             return None
-        held = lock_holders([str(path) for path in locks.glob("*-*.lock")], self.programs)
+        paths = sorted(locks.glob("*-*.lock"))
+        held = lock_holders(list(map(str, paths)), self.programs)
+        # Unloading a thread removes its lock file. A kill or a crash leaves it, unheld.
+        dead = [LiveSignal(id=path.stem, state="stale", died=True) for path in paths if str(path) not in held]
         if not held:
-            return []
+            return dead
         from backtrail.sources.agents.codex.live import loaded_threads
 
-        return loaded_threads(self.folder, held, self.programs, self.service_commands)
+        return dead + loaded_threads(self.folder, held, self.programs, self.service_commands)
 
     def registration(self) -> Registration:
         folder = self.folder
