@@ -53,7 +53,7 @@ class SessionRow(Struct):
 
     @property
     def title(self) -> str:
-        named = self.chosen or self.user_title or self.generated or self.agent_title or self.subject
+        named = self.chosen or self.user_title or self.generated or self.subject or self.agent_title
         return clip(named, 200) if named else excerpt(self.opening or "", TITLE_LENGTH) or "Untitled session"
 
     @property
