@@ -30,7 +30,11 @@ class Paths(Struct, frozen=True):
 
     def clear_quotations(self) -> None:
         """Remove what can quote a session outside the store: the page, and scheduled runs' output."""
-        for page in (self.page, *self.data.glob(f".{self.page.name}.*.partial")):
+        for page in (
+            self.page,
+            *self.data.glob(f".{self.page.name}.*.partial"),
+            *self.data.glob("running-on-*.json"),
+        ):
             page.unlink(missing_ok=True)
         for log in self.logs.glob("*.log"):
             os.truncate(log, 0)  # a running service keeps writing to the same file

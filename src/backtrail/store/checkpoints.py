@@ -54,7 +54,7 @@ def forget_unstored(store: Store) -> None:
 
 def presence(store: Store) -> Presence:
     """Whether each stored session's transcript was there at the last scan, and where."""
-    found = store.rows("SELECT source, id, present, source_path FROM sessions")
+    found = store.rows("SELECT source, id, present, source_path FROM sessions WHERE origin_machine IS NULL")
     return {(source, session_id): (bool(present), path) for source, session_id, present, path in found}
 
 

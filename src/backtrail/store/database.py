@@ -15,6 +15,7 @@ from backtrail.store.schema import APPLICATION_ID, MIGRATIONS
 
 Row = tuple[Any, ...]
 
+_MEMORY = Path(":memory:")
 _BUSY_SECONDS = 120
 _POLL_SECONDS = 0.002
 _PURGE_WAIT_SECONDS = 5
@@ -22,7 +23,7 @@ _PURGE_WAIT_SECONDS = 5
 
 def _connect(path: Path) -> apsw.Connection:
     connection = apsw.Connection(str(path))
-    if not connection.readonly("main") and os.access(path.parent, os.W_OK):
+    if path == _MEMORY or (not connection.readonly("main") and os.access(path.parent, os.W_OK)):
         return connection
     connection.close()
     # With no log, SQLite would have to create one in order to read.
@@ -40,7 +41,8 @@ class Store:
     def __init__(self, path: Path, version: int | None = None) -> None:
         self.path = path
         self._patience: float = _BUSY_SECONDS
-        touch_private(path)
+        if path != _MEMORY:
+            touch_private(path)
         with self._translated():
             self._connection = _connect(path)
             # As inside an agent's sandbox. What is stored can still be read.
@@ -52,6 +54,10 @@ class Store:
             except BaseException:
                 self._connection.close()
                 raise
+
+    @classmethod
+    def in_memory(cls) -> "Store":
+        return cls(_MEMORY)
 
     def close(self) -> None:
         self._connection.close()

@@ -19,6 +19,7 @@ _FEATURES = {
     "notes": "core.notes",
     "launch": "features.resume",
     "upkeep": "features.upkeep",
+    "sync": "features.sync",
 }
 
 
