@@ -13,13 +13,18 @@ from backtrail.model import DEFAULT_BRIEF_TOKENS, Launch, Session, SessionDetail
 if TYPE_CHECKING:
     from backtrail.core.ingest.refresh import RefreshReport
     from backtrail.core.notes.create import SavedNote
+    from backtrail.core.remotes.listing import Remote
+    from backtrail.core.sessions.changes import Changes
     from backtrail.features.chats.importing import Imported
+    from backtrail.features.log.shapes import Log
     from backtrail.features.memory.note_search import NoteHit
     from backtrail.features.recap.shapes import Group, Recap
     from backtrail.features.resume.handoff import Handoff
     from backtrail.features.search.ask.shapes import Answer
     from backtrail.features.search.blame import BlamedSession
     from backtrail.features.search.results import Hit, Mode
+    from backtrail.features.sync.remotes import Synced
+    from backtrail.features.usage.report import By, UsageReport
 
 Sources = str | Sequence[str]
 
@@ -65,6 +70,7 @@ class Backtrail:
         cwd: str | os.PathLike[str] | None = None,
         since: Moment = None,
         until: Moment = None,
+        branch: str | None = None,
         everything: bool = False,
     ) -> list[Session]:
         """Newest first. `everything` adds archived and automated sessions."""
@@ -72,7 +78,13 @@ class Backtrail:
 
         folder = os.fspath(cwd) if cwd else None
         filters = Filters.parse(
-            source=source, project=project, cwd=folder, since=since, until=until, everything=everything
+            source=source,
+            project=project,
+            cwd=folder,
+            since=since,
+            until=until,
+            branch=branch,
+            everything=everything,
         )
         return list_sessions(self._workspace, filters, limit=limit, offset=offset).sessions
 
@@ -81,6 +93,32 @@ class Backtrail:
         from backtrail.features.browse.reading import read_session
 
         return read_session(self._workspace, session_id, tools=tools, superseded=superseded)
+
+    def diff(self, session_id: str, /, path: str | None = None, *, turn: int | None = None) -> Changes:
+        from backtrail.features.changes.diff import diff
+
+        return diff(self._workspace, session_id, path, turn=turn)
+
+    def log(
+        self, *, project: str | None = None, source: Sources = (), since: Moment = None, until: Moment = None
+    ) -> Log:
+        from backtrail.features.log.build import log
+
+        return log(self._workspace, Filters.parse(project=project, source=source, since=since, until=until))
+
+    def usage(
+        self,
+        *,
+        by: By = "day",
+        project: str | None = None,
+        source: Sources = (),
+        since: Moment = None,
+        until: Moment = None,
+    ) -> UsageReport:
+        from backtrail.features.usage.report import usage
+
+        filters = Filters.parse(project=project, source=source, since=since, until=until)
+        return usage(self._workspace, filters, by=by)
 
     def recap(
         self,
@@ -123,6 +161,7 @@ class Backtrail:
         source: Sources = (),
         since: Moment = None,
         until: Moment = None,
+        branch: str | None = None,
         kind: Kind | None = None,
         within: Within | None = None,
         mode: Mode = "auto",
@@ -130,7 +169,7 @@ class Backtrail:
         from backtrail.features.search.engine import search
 
         filters = Filters.parse(
-            project=project, source=source, since=since, until=until, kind=kind, within=within
+            project=project, source=source, since=since, until=until, branch=branch, kind=kind, within=within
         )
         results = search(self._workspace, query, filters, limit=limit, offset=offset, mode=mode)
         for notice in results.notices:
@@ -188,6 +227,26 @@ class Backtrail:
         from backtrail.features.chats.importing import import_chats
 
         return import_chats(self._workspace, file)
+
+    def remotes(self) -> list[Remote]:
+        from backtrail.features.sync.remotes import list_remotes
+
+        return list_remotes(self._workspace).remotes
+
+    def add_remote(self, name: str, url: str, *, program: str | None = None) -> None:
+        from backtrail.features.sync.remotes import add_remote
+
+        add_remote(self._workspace, name, url, program=program)
+
+    def remove_remote(self, name: str) -> None:
+        from backtrail.features.sync.remotes import remove_remote
+
+        remove_remote(self._workspace, name)
+
+    def sync(self, name: str | None = None, *, dry_run: bool = False) -> list[Synced]:
+        from backtrail.features.sync.remotes import sync
+
+        return sync(self._workspace, name, dry_run=dry_run).remotes
 
     def create_note(
         self, content: str, *, title: str | None = None, tags: Sequence[str] = (), project: str | None = None

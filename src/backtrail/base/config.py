@@ -48,6 +48,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     redact: tuple[Name, ...] = ()
     keep_diffs: bool = True
     prices: tuple[PriceSetting, ...] = ()
+    share: tuple[Name, ...] = ()
+    machine_name: Name | None = None
     show_archived: bool = False
     show_scheduled: bool = False
     show_subagents: bool = False
@@ -73,6 +75,8 @@ _EXPECTED = {
     "exclude": 'a list of folders, such as exclude = ["~/private"]',
     "redact": "a list of regular expressions, such as redact = ['acme-[0-9]{8}']",
     "prices": "[[prices]] tables, each with a model and its input and output prices for a million tokens",
+    "share": 'a list of folders, such as share = ["~/code/shop"]',
+    "machine_name": 'a name, such as machine_name = "laptop"',
     "max_age_days": f"{_DAYS}, such as max_age_days = 90",
     "embed_model": 'a model name, such as embed_model = "nomic-embed-text"',
     "synonyms": 'a list of word lists, such as synonyms = [["invoice", "bill"]]',

@@ -247,7 +247,8 @@ INSERT INTO mark_times
     UNION SELECT 'name', source || ':' || id, 1 + (random() & 1023) FROM names JOIN sessions ON pk = session
         WHERE chosen IS NOT NULL
     UNION SELECT scope, target, 1 + (random() & 1023) FROM set_aside
-    UNION SELECT 'forget', source || ':' || id, 1 + (random() & 1023) FROM tombstones WHERE reason = 'forgotten';
+    UNION SELECT 'forget', source || ':' || id, 1 + (random() & 1023) FROM tombstones
+        WHERE reason = 'forgotten';
 """
 
 
