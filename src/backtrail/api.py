@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from backtrail.features.resume.handoff import Handoff
     from backtrail.features.search.ask.shapes import Answer
     from backtrail.features.search.blame import BlamedSession
+    from backtrail.features.search.fixes.shapes import Fix
     from backtrail.features.search.results import Hit, Mode
     from backtrail.features.sync.remotes import Synced
     from backtrail.features.usage.report import By, UsageReport
@@ -180,6 +181,14 @@ class Backtrail:
         from backtrail.features.search.blame import blame
 
         return blame(self._workspace, os.fspath(path)).sessions
+
+    def fixes(self, error: str, *, project: str | None = None, limit: int = 3) -> list[Fix]:
+        from backtrail.features.search.fixes.finder import find_fixes
+
+        found = find_fixes(self._workspace, error, Filters.parse(project=project), limit=limit)
+        for notice in found.notices:
+            self._workspace.warn(notice)
+        return found.fixes
 
     def ask(
         self,
