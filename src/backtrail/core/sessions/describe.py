@@ -1,5 +1,6 @@
 """Stored rows, with what is running now, as public sessions."""
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 
@@ -8,6 +9,7 @@ from msgspec import json, structs
 from backtrail.base.clock import to_datetime
 from backtrail.base.log import log_ignored
 from backtrail.base.paths import project_name
+from backtrail.base.shells import shell_command
 from backtrail.core.sessions.pending import call_text, pending_calls
 from backtrail.core.sessions.plan_steps import check_plan
 from backtrail.core.workspace import Workspace
@@ -31,6 +33,7 @@ def describe(workspace: Workspace, rows: Sequence[SessionRow], signals: Signals)
         identity = row.source, row.id
         session = _describe(workspace, row, signals.get(identity), subagents.get(identity, []))
         session.continued_in = later.get(identity)
+        session.stopped_mid_task &= session.continued_in is None
         described.append(session)
     return described
 
@@ -73,22 +76,24 @@ def describe_unstored(workspace: Workspace, source: str, signal: LiveSignal) -> 
     )
 
 
-def resume_argv(workspace: Workspace, session: Session) -> list[str] | None:
-    """The command to run in the session's `cwd`, on its host, if its agent has one."""
+def start_folder(session: Session) -> str | None:
+    """Where the session began or, once that is gone, what is left of its worktree or repository."""
+    if session.host or session.cwd == session.project_path:
+        return session.cwd
+    places = (session.cwd, session.worktree, session.project_path)
+    return next((place for place in places if place and os.path.isdir(place)), session.cwd)
+
+
+def resume_argv(workspace: Workspace, session: Session, folder: str | None) -> list[str] | None:
+    """The command to run in `folder`, on the session's host, if its agent has one."""
     source = workspace.sources.owner(session.source, session.source_path, session.host)
     try:
-        return source.resume_argv(session) if source else None
+        return source.resume_argv(structs.replace(session, cwd=folder)) if source else None
     except Exception as error:  # a fault in one source must not cost the listing
         workspace.warn(
             f"{session.source}: making a resume command failed with {type(error).__name__}: {error}"
         )
         return None
-
-
-def shell_command(argv: Sequence[str], cwd: str | None, host: str | None = None) -> str:
-    """One line that is safe to paste into a POSIX shell."""
-    line = f"cd {shlex.quote(cwd)} && {shlex.join(argv)}" if cwd else shlex.join(argv)
-    return shlex.join(["ssh", "-t", "--", host, line]) if host else line
 
 
 def _describe(
@@ -129,8 +134,9 @@ def _describe(
         live=live,
     )
     if row.present and row.kind not in ("subagent", "review"):
-        if argv := resume_argv(workspace, session):
-            session.resumable, session.resume_command = True, shell_command(argv, row.cwd, row.host)
+        folder = start_folder(session)
+        if argv := resume_argv(workspace, session, folder):
+            session.resumable, session.resume_command = True, shell_command(argv, folder, row.host)
         elif _opens_in_editor(workspace, session):
             session.open_command = shlex.join(["backtrail", "open", session.short_id])
     return session

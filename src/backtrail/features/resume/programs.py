@@ -9,18 +9,21 @@ from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 from backtrail.base.log import log_ignored
-from backtrail.core.sessions.describe import shell_command
+from backtrail.base.shells import shell_command, split_env, through_ssh
 from backtrail.errors import BacktrailError
 from backtrail.model import Launch
 
 _TIMEOUT_SECONDS = 5
 _EARLY_FAILURE_SECONDS = 1
+_BATCH_SYNTAX = set('"%&|<>^\r\n')
 
 
 def make_launch(argv: Sequence[str], cwd: str | None, host: str | None = None) -> Launch:
     command = shell_command(argv, cwd, host)
     if host:
-        return Launch(["ssh", "-t", "--", host, shell_command(argv, cwd)], None, command)
+        return Launch(through_ssh(argv, cwd, host), None, command)
+    if sys.platform == "win32" and argv[0] == "env":  # Windows has no such program
+        return Launch(["powershell", "-NoProfile", "-Command", shell_command(argv, None)], cwd, command)
     return Launch(list(argv), cwd, command)
 
 
@@ -31,18 +34,18 @@ def find_program(name: str, env: Mapping[str, str]) -> str | None:
 
 def missing_program(argv: Sequence[str], env: Mapping[str, str]) -> str | None:
     """Its name, looking past a leading `env NAME=value`."""
-    name = next((word for word in argv[1:] if "=" not in word), "env") if argv[0] == "env" else argv[0]
+    name = split_env(argv)[1][0]
     return None if find_program(name, env) else name
 
 
 def become(launch: Launch, env: Mapping[str, str]) -> NoReturn:
     """Replace this process, so that the program owns the terminal. Close the workspace first."""
-    program = find_program(launch.argv[0], env) or launch.argv[0]
     sys.stdout.flush()
     sys.stderr.flush()
+    if sys.platform == "win32":
+        sys.exit(run_in_terminal(launch, env))
+    program = find_program(launch.argv[0], env) or launch.argv[0]
     try:
-        if sys.platform == "win32":
-            sys.exit(subprocess.call([program, *launch.argv[1:]], cwd=launch.cwd, env=env))
         if launch.cwd:
             os.chdir(launch.cwd)
         # Python ignores these, and an ignored signal is inherited.
@@ -50,10 +53,32 @@ def become(launch: Launch, env: Mapping[str, str]) -> NoReturn:
             signal.signal(number, signal.SIG_DFL)
         os.execve(program, launch.argv, {**env, "PWD": launch.cwd} if launch.cwd else env)
     except OSError as error:
+        raise _cannot_start(launch, error) from error
+
+
+def run_in_terminal(launch: Launch, env: Mapping[str, str]) -> int:
+    """Lend the terminal to the program until it ends, and return its exit code."""
+    program = find_program(launch.argv[0], env) or launch.argv[0]
+    if program.lower().endswith((".cmd", ".bat")) and _BATCH_SYNTAX & set("".join(launch.argv[1:])):
         raise BacktrailError(
-            f"Cannot start {launch.argv[0]}: {error.strerror} ({error.filename or program}). "
-            "Check that it is installed properly and that the folder can be entered."
-        ) from error
+            f"{program} is a batch file, which would read part of this text as commands. "
+            "Use --copy and paste it, or install the agent's native program."
+        )
+    # Ctrl-C is the program's. A handler, unlike ignoring the signal, is not inherited.
+    before = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        return subprocess.call([program, *launch.argv[1:]], cwd=launch.cwd, env=env)
+    except OSError as error:
+        raise _cannot_start(launch, error) from error
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def _cannot_start(launch: Launch, error: OSError) -> BacktrailError:
+    return BacktrailError(
+        f"Cannot start {launch.argv[0]}: {error.strerror} ({error.filename or launch.argv[0]}). "
+        "Check that it is installed properly and that the folder can be entered."
+    )
 
 
 def output_of(argv: Sequence[str], env: Mapping[str, str]) -> str | None:

@@ -4,10 +4,11 @@ import os
 
 from msgspec import Struct
 
+from backtrail.base.paths import expand
 from backtrail.core.live.lookup import look_up
-from backtrail.core.sessions.describe import resume_argv
+from backtrail.core.sessions.describe import resume_argv, start_folder
 from backtrail.core.workspace import Workspace
-from backtrail.errors import BacktrailError
+from backtrail.errors import BacktrailError, InputError
 from backtrail.features.resume.programs import make_launch, missing_program
 from backtrail.model import Launch, Session
 
@@ -20,6 +21,7 @@ class ResumePlan(Struct):
     """`problems` would stop the launch here and now. `running` says why to ask before it.
 
     With `opens_editor`, the launch only opens the folder: the user picks the chat by its title.
+    `moved` says why it does not start where the session began.
     """
 
     session: Session
@@ -27,12 +29,13 @@ class ResumePlan(Struct):
     problems: list[str]
     running: str | None = None
     opens_editor: bool = False
+    moved: str | None = None
 
     @property
     def warnings(self) -> list[str]:
         """For a command that is only shown: it may be meant for another shell, where these do not hold."""
         hindrances = [*self.problems, handoff_offer(self.session)] if self.problems else []
-        return hindrances + ([self.running] if self.running else [])
+        return hindrances + [text for text in (self.moved, self.running) if text]
 
     def checked(self) -> Launch:
         if self.problems:
@@ -40,8 +43,8 @@ class ResumePlan(Struct):
         return self.launch
 
 
-def plan_resume(workspace: Workspace, session_id: str) -> ResumePlan:
-    """Raises `CannotResume` where there is no command to give."""
+def plan_resume(workspace: Workspace, session_id: str, *, folder: str | None = None) -> ResumePlan:
+    """Raises `CannotResume` where there is no command to give. `folder` replaces the session's own."""
     workspace.ensure_fresh()
     row, session = look_up(workspace, session_id)
     if session.kind in ("subagent", "review"):
@@ -57,16 +60,41 @@ def plan_resume(workspace: Workspace, session_id: str) -> ResumePlan:
             f"{handoff_offer(session)}"
         )
     source = workspace.sources.owner(session.source, session.source_path, session.host)
-    if source and (argv := resume_argv(workspace, session)):
-        launch = make_launch(argv, session.cwd, session.host)
-        return ResumePlan(session, launch, launch_problems(workspace, launch), _why_ask(session))
+    start, moved = choose_folder(workspace, session, folder)
+    if source and (argv := resume_argv(workspace, session, start)):
+        launch = make_launch(argv, start, session.host)
+        return ResumePlan(session, launch, launch_problems(workspace, launch), _why_ask(session), moved=moved)
     if source and isinstance(editor := source.open_target(session), list):
+        if folder:
+            raise InputError(
+                f"{session.agent} ties a chat to its folder, so drop --in. {handoff_offer(session)}"
+            )
         launch = make_launch(editor, None)
         problems = launch_problems(workspace, launch) + (
             [] if session.host else _folder_problems(session.cwd)
         )
         return ResumePlan(session, launch, problems, opens_editor=True)
     raise CannotResume(f"{session.agent} has no command that resumes this session. {handoff_offer(session)}")
+
+
+def choose_folder(
+    workspace: Workspace, session: Session, wanted: str | None
+) -> tuple[str | None, str | None]:
+    """Where to carry on, with a notice if that is neither the session's folder nor what was asked for."""
+    if wanted and session.host:
+        return wanted, None
+    if wanted:
+        folder = str(expand(wanted, workspace.paths.home))
+        if not os.path.isdir(folder):
+            raise InputError(f"--in: {folder} is not a directory. Give one that exists.")
+        return folder, None
+    if (start := start_folder(session)) == session.cwd:
+        return start, None
+    branch = f" It was on the branch {session.branch}." if session.branch else ""
+    return (
+        start,
+        f"{session.cwd} no longer exists, so this starts in {start}.{branch} --in picks another folder.",
+    )
 
 
 def handoff_offer(session: Session) -> str:
@@ -85,7 +113,8 @@ def _folder_problems(folder: str | None) -> list[str]:
     if not folder or os.path.isdir(folder):
         return []
     return [
-        f"The directory {folder}, where the session was started, no longer exists. Restore it if you can."
+        f"The directory {folder}, where the session was started, no longer exists. "
+        "Restore it, or pick another with --in DIR."
     ]
 
 
