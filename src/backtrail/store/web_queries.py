@@ -1,16 +1,41 @@
 """What the web app asks of the store: a session's outline, activity by day, and whether anything changed."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import json
 
 from backtrail.store.database import Row, Store
 
 
+class DelegatingCall(NamedTuple):
+    number: int
+    at: float | None
+    text: str
+
+
 def outline(store: Store, session: int) -> list[tuple[int, bool]]:
     """Each turn's number and whether it is superseded, in conversation order."""
     query = "SELECT number, superseded FROM turns WHERE session = ? ORDER BY position, number"
     return [(number, bool(superseded)) for number, superseded in store.rows(query, (session,))]
+
+
+def delegating_calls(store: Store, session: int) -> list[DelegatingCall]:
+    found = store.rows(
+        """SELECT number, at, text FROM turns WHERE session = ? AND kind = 'subagent' AND NOT refused
+           ORDER BY position, number""",
+        (session,),
+    )
+    return [DelegatingCall(*row) for row in found]
+
+
+def last_turn_by(store: Store, session: int, moment: float | None) -> int | None:
+    number: int | None = store.value(
+        """SELECT number FROM turns WHERE session = ? AND at <= ? AND NOT superseded
+           ORDER BY at DESC, position DESC LIMIT 1""",
+        (session, moment),
+    )
+    return number
 
 
 def messages_by_day(store: Store, sessions: Sequence[int]) -> list[tuple[str, int, int]]:

@@ -2,14 +2,14 @@
 
 import asyncio
 import re
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
 
-from backtrail.core.pages.export import to_html, to_markdown
 from backtrail.errors import InputError
+from backtrail.features.browse.exporting import Form, export_session
 from backtrail.features.browse.reading import read_session
 from backtrail.features.resume.resume import plan_resume
 from backtrail.features.upkeep.pins import pinned_sessions
@@ -59,14 +59,13 @@ def session(call: Call) -> Response:
 
 
 def export(call: Call) -> Response:
-    as_html = call.given.choice("format", ("markdown", "html")) == "html"
-    detail = _detail(call)
-    write, suffix, media_type = (
-        (to_html, "html", "text/html") if as_html else (to_markdown, "md", "text/markdown")
-    )
+    given, detail = call.given, _detail(call)
+    form: Form = given.choice("format", get_args(Form)) or "markdown"
+    suffix, media_type = ("html", "text/html") if form == "html" else ("md", "text/markdown")
+    tools, focus, superseded = given.switch("tools"), given.number("turn"), given.switch("superseded")
     name = "-".join(re.findall(r"[a-z0-9]+", f"{detail.title[:60]} {detail.short_id}".lower())) or "session"
     return Response(
-        write(detail, tools=call.given.switch("tools"), focus=call.given.number("turn")),
+        export_session(call.workspace, detail, form, tools=tools, focus=focus, superseded=superseded),
         headers={"Content-Disposition": f'attachment; filename="{name}.{suffix}"'},
         media_type=media_type,
     )

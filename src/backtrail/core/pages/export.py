@@ -1,15 +1,57 @@
 """A session as a Markdown document or one self-contained HTML page."""
 
 import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from backtrail.model import SessionDetail, Turn
+from backtrail.core.pages.diffs import by_file
+from backtrail.model import Commit, Edit, PullRequest, SessionDetail, Turn
 
 _INLINE_MARKUP = re.compile(r"([\\`*_\[\]<>&#])")
 _BACKTICKS = re.compile(r"`+")
+_TODO_MARKS = {
+    "done": "[x] ",
+    "cancelled": "(cancelled) ",
+    "in_progress": "[ ] (in progress) ",
+    "open": "[ ] ",
+}
+
+
+class Subagent(NamedTuple):
+    """`turn` is where the exported session started it, if that is known."""
+
+    session: SessionDetail
+    turn: int | None
+
+
+class Work(NamedTuple):
+    """What goes with a session's own turns. The changes include the subagents'."""
+
+    subagents: Sequence[Subagent] = ()
+    edits: Sequence[Edit] = ()
+    commits: Sequence[Commit] = ()
+    pull_requests: Sequence[PullRequest] = ()
+
+
+class _Entry(NamedTuple):
+    turn: Turn
+    speaker: str
+    notes: str
+    edits: list[Edit]
+
+
+NO_WORK = Work()
 
 
 def is_shown(turn: Turn, tools: bool, focus: int | None) -> bool:
-    return turn.role != "tool" or turn.tool in ("task", "error") or tools or turn.number == focus
+    """A refusal is the person's own act, so it shows where other calls do not."""
+    is_talk = turn.role != "tool" or turn.tool in ("task", "error") or turn.refused
+    return is_talk or tools or turn.number == focus
+
+
+def is_markdown(turn: Turn) -> bool:
+    """Whether a call's text is a plan or a list of todos."""
+    return turn.kind == "plan" or (turn.kind == "other" and turn.text.startswith("- ["))
 
 
 def speaker(turn: Turn, agent: str) -> str:
@@ -20,47 +62,76 @@ def margin_notes(turn: Turn) -> str:
     notes = (
         f"#{turn.number}",
         turn.at and f"{turn.at.astimezone():%Y-%m-%d %H:%M}",
-        turn.status == "failed" and "failed",
+        "refused by you" if turn.refused else turn.status == "failed" and "failed",
         turn.inherited and "inherited",
         turn.superseded and "superseded",
     )
     return " · ".join(note for note in notes if note)
 
 
-def to_html(session: SessionDetail, *, tools: bool = False, focus: int | None = None) -> str:
+def to_html(
+    session: SessionDetail, work: Work = NO_WORK, *, tools: bool = False, focus: int | None = None
+) -> str:
     from backtrail.core.pages.render import render_file
 
-    shown = [
-        (turn, speaker(turn, session.agent), margin_notes(turn))
-        for turn in session.turns
-        if is_shown(turn, tools, focus)
-    ]
-    return render_file("export.html", session=session, facts=_facts(session), turns=shown) + "\n"
+    entries = {each.session.id: _entries(each.session, work, tools) for each in work.subagents}
+    entries[session.id] = _entries(session, work, tools, focus)
+    page = render_file(
+        "export.html",
+        session=session,
+        work=work,
+        facts=_facts(session),
+        entries=entries,
+        shown={(owner, entry.turn.number) for owner, shown in entries.items() for entry in shown},
+        other_files=_other_files(session, work),
+        tools=tools,
+        is_markdown=is_markdown,
+    )
+    return page + "\n"
 
 
-def to_markdown(session: SessionDetail, *, tools: bool = False, focus: int | None = None) -> str:
+def to_markdown(
+    session: SessionDetail, work: Work = NO_WORK, *, tools: bool = False, focus: int | None = None
+) -> str:
     blocks = [
         f"# {_literal(session.title)}",
         "\n".join(f"- {name}: {code_span(value)}" for name, value in _facts(session)),
+        *_conversation(_entries(session, work, tools, focus), "##"),
     ]
-    for turn in session.turns:
-        if is_shown(turn, tools, focus):
-            level = "###" if turn.kind else "##"
-            blocks.append(f"{level} {_literal(speaker(turn, session.agent))} ({margin_notes(turn)})")
-            if turn.text:
-                blocks.append(
-                    _contained(turn.text) if turn.role in ("user", "assistant") else _fenced(turn.text)
-                )
-            if turn.output:
-                blocks.append(_fenced(turn.output))
-    marks = {"done": "[x] ", "cancelled": "(cancelled) ", "in_progress": "[ ] (in progress) ", "open": "[ ] "}
+    for subagent, turn in work.subagents:
+        started = f" (from #{turn})" if turn else ""
+        blocks.append(f"## Subagent {_literal(subagent.short_id)}: {_literal(subagent.title)}{started}")
+        blocks += _conversation(_entries(subagent, work, tools), "###")
     closing = {
         "Plan": _contained(session.plan or ""),
-        "Todos": "\n".join(f"- {marks[todo.status]}{_literal(todo.text)}" for todo in session.todos),
-        "Files edited": "\n".join(f"- {code_span(path)}" for path in session.files_edited),
+        "Todos": "\n".join(f"- {_TODO_MARKS[todo.status]}{_literal(todo.text)}" for todo in session.todos),
+        "Commits": "\n".join(map(_commit_line, work.commits)),
+        "Pull requests": "\n".join(f"- {_literal(each.url)}" for each in work.pull_requests),
+        "Files edited": "\n".join(_file_lines(session, work)),
+        # With the calls, each diff stands beside its own.
+        "Changes": "" if tools else "\n\n".join(map(_diff, work.edits)),
     }
     blocks += [f"## {heading}\n\n{body}" for heading, body in closing.items() if body]
     return "\n\n".join(blocks) + "\n"
+
+
+def _entries(session: SessionDetail, work: Work, tools: bool, focus: int | None = None) -> list[_Entry]:
+    edits: dict[int, list[Edit]] = {}
+    for edit in work.edits if tools else ():
+        if edit.session_id == session.id:
+            edits.setdefault(edit.turn, []).append(edit)
+    return [
+        _Entry(turn, speaker(turn, session.agent), margin_notes(turn), edits.get(turn.number, []))
+        for turn in session.turns
+        if is_shown(turn, tools, focus)
+    ]
+
+
+def _other_files(session: SessionDetail, work: Work) -> list[str]:
+    """Those that were edited with no record of how."""
+    family = (session, *(each.session for each in work.subagents))
+    recorded = {edit.path for edit in work.edits}
+    return list(dict.fromkeys(path for each in family for path in each.files_edited if path not in recorded))
 
 
 def _facts(session: SessionDetail) -> list[tuple[str, str]]:
@@ -70,8 +141,42 @@ def _facts(session: SessionDetail) -> list[tuple[str, str]]:
         "Branch": session.branch,
         "Started": session.created_at and f"{session.created_at.astimezone():%Y-%m-%d %H:%M %Z}",
         "Session": session.full_id,
+        "Continues": session.continued_from,
+        "Continued in": session.continued_in,
     }
     return [(name, value) for name, value in facts.items() if value]
+
+
+def _conversation(entries: list[_Entry], level: str) -> Iterator[str]:
+    for turn, name, notes, edits in entries:
+        yield f"{level}{'#' if turn.kind else ''} {_literal(name)} ({notes})"
+        if turn.text and not (edits and turn.kind == "edit"):
+            is_prose = turn.role in ("user", "assistant") or is_markdown(turn)
+            yield _contained(turn.text) if is_prose else _fenced(turn.text)
+        yield from map(_diff, edits)
+        if turn.output:
+            yield _fenced(turn.output)
+
+
+def _diff(edit: Edit) -> str:
+    if edit.patch:
+        return _fenced(edit.patch, "diff")
+    moved = f"moved from {code_span(edit.moved_from)}" if edit.moved_from else "no diff was kept"
+    return f"{code_span(edit.path)}: {moved}."
+
+
+def _commit_line(commit: Commit) -> str:
+    return (
+        f"- {code_span(commit.hash[:7])} {_literal(commit.subject)}{'' if commit.certain else ' (inferred)'}"
+    )
+
+
+def _file_lines(session: SessionDetail, work: Work) -> Iterator[str]:
+    for file in by_file(work.edits):
+        yield f"- {code_span(file.path)}" + (
+            f" +{file.added} −{file.removed}" if file.added or file.removed else ""
+        )
+    yield from (f"- {code_span(path)}" for path in _other_files(session, work))
 
 
 def _contained(markdown: str) -> str:
@@ -94,9 +199,9 @@ def _longest_backticks(text: str) -> int:
     return max(map(len, _BACKTICKS.findall(text)), default=0)
 
 
-def _fenced(text: str) -> str:
+def _fenced(text: str, language: str = "text") -> str:
     fence = "`" * max(3, _longest_backticks(text) + 1)
-    return f"{fence}text\n{text.rstrip()}\n{fence}"
+    return "\n".join([fence + language, text.rstrip("\n"), fence])
 
 
 def code_span(text: str) -> str:

@@ -53,5 +53,8 @@ document.addEventListener("input", ({ target }) => {
   }
 });
 
+// A link to a folded call unfolds it.
+addEventListener("hashchange", () => document.querySelector("details:target")?.toggleAttribute("open", true));
+
 updateTimes();
 setInterval(updateTimes, 10000);
