@@ -158,8 +158,9 @@ def test_a_live_change_reaches_the_page_its_title_and_a_notification(history, se
     expect(page.locator(".is-waiting")).to_contain_text("make")
     processes[1].kill()
     processes[1].wait()
-    expect(page.get_by_text("No agent is waiting on you.")).to_be_visible()
-    expect(page).to_have_title("Recap · backtrail")
+    page.keyboard.press("2")
+    expect(page.locator(".running > .died")).to_contain_text("make")
+    expect(page).to_have_title("(1) Running · backtrail")
 
 
 def test_a_transcript_shows_its_work_and_follows_the_agent(history, serve, page):

@@ -1,12 +1,14 @@
 """The JSON routes that change something. Each gives what its command's `--json` prints."""
 
+from typing import Literal
+
 from msgspec import Struct
 from starlette.responses import Response
 
 from backtrail.base.clock import parse_moment
 from backtrail.base.text.prose import clip
 from backtrail.errors import InputError
-from backtrail.features.recap.set_aside import set_aside
+from backtrail.features.recap import set_aside as shelf
 from backtrail.features.resume.open import open_session
 from backtrail.features.titles import rename as titles
 from backtrail.features.upkeep import pins
@@ -40,6 +42,13 @@ class SetAside(Struct, forbid_unknown_fields=True):
     undo: bool = False
 
 
+class Restore(Struct, forbid_unknown_fields=True):
+    """One of the `marks` that the list of what is set aside gives."""
+
+    scope: Literal["session", "project"]
+    target: str
+
+
 def pin(call: Call) -> Response:
     return json_response(pins.pin(call.workspace, call.id, call.body(Pin).note))
 
@@ -53,6 +62,8 @@ def rename(call: Call) -> Response:
     wanted = call.body(Rename)
     if wanted.clear == (wanted.title is not None):
         raise InputError('Send either a "title" or "clear": true.')
+    if wanted.title is not None and not call.workspace.clean(wanted.title).strip():
+        raise InputError("The title is empty. Type one, or go back to the automatic title.")
     return json_response(titles.rename(call.workspace, call.id, wanted.title))
 
 
@@ -69,11 +80,16 @@ def snooze(call: Call) -> Response:
     return _set_aside(call, "tomorrow")
 
 
+def restore(call: Call) -> Response:
+    wanted = call.body(Restore)
+    return json_response(shelf.restore(call.workspace, wanted.scope, wanted.target))
+
+
 def _set_aside(call: Call, default_until: str | None) -> Response:
     wanted = call.body(SetAside)
     typed = wanted.until or default_until
     until = parse_moment(clip(typed, 80), ahead=True) if typed else None
-    result = set_aside(
+    result = shelf.set_aside(
         call.workspace,
         call.stored_id(),
         "project" if wanted.project else "session",

@@ -11,11 +11,19 @@ from starlette.responses import Response
 from backtrail.errors import InputError
 from backtrail.features.browse.exporting import Form, export_session
 from backtrail.features.browse.reading import read_session
+from backtrail.features.changes import diff as diffs
+from backtrail.features.log import build as logs
+from backtrail.features.recap.set_aside import list_set_aside
 from backtrail.features.resume.resume import plan_resume
+from backtrail.features.search import blame as blames
+from backtrail.features.search.ask.answer import write_answer
+from backtrail.features.search.fixes.finder import DEFAULT_FIXES, find_fixes
 from backtrail.features.upkeep.pins import pinned_sessions
+from backtrail.features.usage import report as usages
+from backtrail.features.usage.report import By
 from backtrail.model import SessionDetail
 from backtrail.web import queries
-from backtrail.web.calls import Call
+from backtrail.web.calls import Call, hang_up
 from backtrail.web.changes import ChangeFeed
 from backtrail.web.responses import json_response
 
@@ -33,11 +41,17 @@ def recap(call: Call) -> Response:
 
 
 def live(call: Call) -> Response:
-    return _report(call, queries.status(call, read=True))
+    return _report(call, queries.status(call))
 
 
 def sessions(call: Call) -> Response:
-    return _report(call, queries.sessions(call, None if call.given.switch("all") else _DEFAULT_SESSIONS))
+    given = call.given
+    limit = given.number("limit") or (None if given.switch("all") else _DEFAULT_SESSIONS)
+    if given.switch("set_aside"):
+        return _report(
+            call, list_set_aside(call.workspace, given.filters(), limit=limit, offset=given.offset())
+        )
+    return _report(call, queries.sessions(call, limit))
 
 
 def search(call: Call) -> Response:
@@ -47,7 +61,16 @@ def search(call: Call) -> Response:
 
 
 def ask(call: Call) -> Response:
-    return json_response(queries.answer(call))
+    asked, model = call.body(queries.Question), queries.model(call)
+    return json_response(write_answer(call.workspace, queries.passages(call, asked), asked.question, model))
+
+
+def fixes(call: Call) -> Response:
+    given = call.given
+    if (error := given.text("error")) is None:
+        raise InputError("The error is empty. Give its text, as in /api/fixes?error=No+module+named+redis.")
+    found = find_fixes(call.workspace, error, given.filters(), limit=given.number("limit") or DEFAULT_FIXES)
+    return _report(call, found, complete=found.complete)
 
 
 def pins(call: Call) -> Response:
@@ -56,6 +79,41 @@ def pins(call: Call) -> Response:
 
 def session(call: Call) -> Response:
     return _report(call, _detail(call))
+
+
+def diff(call: Call) -> Response:
+    path, turn, has_patches = (
+        call.given.text("path"),
+        call.given.number("turn"),
+        not call.given.switch("stat"),
+    )
+    return _report(
+        call, diffs.diff(call.workspace, call.stored_id(), path, turn=turn, with_patch=has_patches)
+    )
+
+
+def blame(call: Call) -> Response:
+    given = call.given
+    if (wanted := given.text("path")) is None:
+        raise InputError("Give a path, a line or a hash, as in /api/blame?path=/code/shop/cart.py:12.")
+    found = blames.blame(
+        call.workspace,
+        wanted,
+        given.filters(),
+        limit=given.number("limit") or _DEFAULT_SESSIONS,
+        offset=given.offset(),
+    )
+    return _report(call, found)
+
+
+def log(call: Call) -> Response:
+    return _report(call, logs.log(call.workspace, call.given.filters()))
+
+
+def usage(call: Call) -> Response:
+    by: By = call.given.choice("by", get_args(By)) or "day"
+    split: By | None = call.given.choice("split", get_args(By))
+    return _report(call, usages.usage(call.workspace, call.given.filters(), by=by, split=split))
 
 
 def export(call: Call) -> Response:
@@ -74,7 +132,14 @@ def export(call: Call) -> Response:
 def _detail(call: Call) -> SessionDetail:
     given = call.given
     tools, first, superseded = given.switch("tools"), given.number("turn"), given.switch("superseded")
-    return read_session(call.workspace, call.stored_id(), first, tools=tools, superseded=superseded)
+    return read_session(
+        call.workspace,
+        call.stored_id(),
+        first,
+        tools=tools,
+        superseded=superseded,
+        around=given.number("around", least=0),
+    )
 
 
 def resume(call: Call) -> Response:
@@ -88,15 +153,10 @@ async def changes(request: Request) -> Response:
     feed.note_visit()
     with feed.listening(notifies=request.query_params.get("notifies") == "true") as changed:
         if request.query_params.get("after") == feed.state.id:
-            ends = [asyncio.ensure_future(changed.wait()), asyncio.ensure_future(_hang_up(request))]
+            ends = [asyncio.ensure_future(changed.wait()), asyncio.ensure_future(hang_up(request))]
             try:
                 await asyncio.wait(ends, timeout=_LONGEST_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED)
             finally:
                 for end in ends:
                     end.cancel()
     return json_response(feed.state)
-
-
-async def _hang_up(request: Request) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
-        pass

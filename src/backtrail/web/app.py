@@ -12,7 +12,7 @@ from backtrail.web.calls import View, endpoint, error_response
 from backtrail.web.guard import Guard
 from backtrail.web.responses import static_file
 from backtrail.web.services import Services
-from backtrail.web.views import overview, projects, searching, transcript
+from backtrail.web.views import activity, overview, projects, searching, transcript
 
 
 def _get(path: str, view: View) -> Route:
@@ -25,21 +25,30 @@ def _post(path: str, view: View, *, slow: bool = False) -> Route:
 
 ROUTES = [
     _get("/", overview.recap),
+    _get("/set-aside", overview.set_aside),
     _get("/running", overview.running),
     _get("/sessions", overview.sessions),
     _get("/sessions/{id:path}", transcript.session),
+    _get("/changes/{id:path}", transcript.changes),
     _get("/turns/{id:path}", transcript.turns),
     _get("/output/{id:path}", transcript.output),
     _get("/search", searching.search),
+    _post("/passages", searching.passages),
     _post("/ask", searching.ask, slow=True),
     _get("/projects", projects.index),
     _get("/project", projects.project),
+    _get("/activity", activity.activity),
     _get("/note", projects.note),
     _get("/api/recap", api.recap),
     _get("/api/live", api.live),
     _get("/api/sessions", api.sessions),
     _get("/api/sessions/{id:path}", api.session),
     _get("/api/search", api.search),
+    _get("/api/diff/{id:path}", api.diff),
+    _get("/api/blame", api.blame),
+    _get("/api/log", api.log),
+    _get("/api/usage", api.usage),
+    _get("/api/fixes", api.fixes),
     _get("/api/pins", api.pins),
     _get("/api/export/{id:path}", api.export),
     _get("/api/resume/{id:path}", api.resume),
@@ -51,6 +60,7 @@ ROUTES = [
     _post("/api/rename/{id:path}", actions.rename),
     _post("/api/done/{id:path}", actions.done),
     _post("/api/snooze/{id:path}", actions.snooze),
+    _post("/api/restore", actions.restore),
     Route("/static/{edition}/{name}", static_file),
 ]
 

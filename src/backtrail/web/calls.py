@@ -35,7 +35,10 @@ Body = TypeVar("Body")
 
 
 class Call:
-    def __init__(self, request: Request, content: bytes) -> None:
+    """`abandoned` is set once the client of a slow view has hung up."""
+
+    def __init__(self, request: Request, content: bytes, abandoned: threading.Event) -> None:
+        self.abandoned = abandoned
         self.services: Services = request.app.state.services
         self.given = Parameters(request.query_params)
         self.id: str = request.path_params.get("id", "")
@@ -78,14 +81,26 @@ def endpoint(view: View, *, slow: bool = False) -> Callable[[Request], Awaitable
         services: Services = request.app.state.services
         services.feed.note_visit()
         try:
-            run = partial(_run, view, request, await _read_body(request))
-            return await asyncio.wrap_future(
-                _in_own_thread(services, run) if slow else services.workers.submit(run)
-            )
+            abandoned = threading.Event()
+            run = partial(_run, view, request, await _read_body(request), abandoned)
+            if not slow:
+                return await asyncio.wrap_future(services.workers.submit(run))
+            watch = asyncio.ensure_future(hang_up(request))
+            watch.add_done_callback(lambda _: abandoned.set())
+            try:
+                return await asyncio.wrap_future(_in_own_thread(services, run))
+            finally:
+                watch.cancel()
         except asyncio.CancelledError:  # only a shutdown cancels a request, and would log it as a crash
             return error_response(request, 503, "The server has stopped. Start it with `backtrail serve`.")
 
     return answer
+
+
+async def hang_up(request: Request) -> None:
+    """Returns when the client has gone."""
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
 
 
 async def _read_body(request: Request) -> bytes:
@@ -102,9 +117,9 @@ async def _read_body(request: Request) -> bytes:
     return content
 
 
-def _run(view: View, request: Request, content: bytes) -> Response:
+def _run(view: View, request: Request, content: bytes, abandoned: threading.Event) -> Response:
     try:
-        return view(Call(request, content))
+        return view(Call(request, content, abandoned))
     except BacktrailError as error:
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
         return error_response(request, status, str(error))

@@ -25,12 +25,16 @@ class Announcement(Struct, frozen=True):
 
 
 class ServerState(Struct, frozen=True, kw_only=True):
-    """`content` changes with anything that a page shows, and `states` when a session's state does."""
+    """`content` changes with anything that a page shows, and `states` when a session's state does.
+
+    `needs` is the length of the queue, and `waiting` counts the sessions with a prompt on screen.
+    """
 
     id: str
     content: str = ""
     states: str = ""
     waiting: int = 0
+    needs: int = 0
     running: int = 0
     indexing: bool = False
     problem: str | None = None

@@ -60,7 +60,7 @@ class Guard:
             return json_error(403, "Requests from other sites are refused. Use the app's own pages.")
         if scope["path"].startswith("/static/") or self._has_token(request):
             return None
-        return json_error(401, _NO_TOKEN) if is_api(request) else door()
+        return json_error(401, _NO_TOKEN) if is_api(request) else door(request)
 
     def _has_token(self, request: Request) -> bool:
         offered = request.headers.get("x-api-token", "")

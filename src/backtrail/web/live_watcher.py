@@ -60,6 +60,7 @@ class LiveWatcher(RepeatingTask):
         has_tab = self._feed.has_notifying_tab
         lives = [(each.full_id, each.live) for each in status.sessions if each.live]
         states = [(key, live.state, live.state == "waiting" and live.detail) for key, live in lives]
+        needs = [(need.full_id, need.need) for need in status.queue]
         content = (content_stamp(workspace), json.encode(status), self.workspaces.edition())
         announced = (
             Announcement(new_id(), each.headline, each.body, session_url(each.session.full_id))
@@ -67,8 +68,9 @@ class LiveWatcher(RepeatingTask):
         )
         self._feed.update(
             content=f"{digest(repr(content)):x}",
-            states=f"{digest(repr(sorted(states))):x}",
+            states=f"{digest(repr((sorted(states), needs))):x}",
             waiting=sum(live.state == "waiting" for _, live in lives),
+            needs=len(needs),
             running=len(lives),
             problem=None,
             notices=(*self._feed.state.notices, *announced)[-_NOTICES_KEPT:],

@@ -1,6 +1,7 @@
 """A request's query parameters, checked as the command line checks its options."""
 
 from collections.abc import Sequence
+from datetime import date, timedelta
 from typing import Any, TypeVar
 
 from starlette.datastructures import QueryParams
@@ -28,12 +29,11 @@ class Parameters:
     def text(self, name: str) -> str | None:
         return next(reversed(self.texts(name)), None)
 
+    def numbers(self, name: str, least: int = 1, most: int = _LARGEST) -> list[int]:
+        return [_number(name, typed, least, most) for typed in self.texts(name)]
+
     def number(self, name: str, least: int = 1, most: int = _LARGEST) -> int | None:
-        if (typed := self.text(name)) is None:
-            return None
-        if not (typed.isdecimal() and len(typed) <= len(str(_LARGEST)) and least <= int(typed) <= most):
-            raise _bad(name, typed, f"a whole number from {least} to {most}")
-        return int(typed)
+        return None if (typed := self.text(name)) is None else _number(name, typed, least, most)
 
     def offset(self) -> int:
         return self.number("offset", least=0) or 0
@@ -53,12 +53,23 @@ class Parameters:
                 return choice
         raise _bad(name, typed, f"one of {', '.join(choices)}")
 
+    def days(self) -> tuple[date, date] | None:
+        """The first and the last of the `days` that end with `day`."""
+        if (typed := self.text("day")) is None:
+            return None
+        try:
+            last = date.fromisoformat(typed)
+            return last - timedelta(days=(self.number("days") or 1) - 1), last
+        except (ValueError, OverflowError):
+            raise _bad("day", typed, "a date such as 2026-03-31") from None
+
     def filters(self, **others: Any) -> Filters:
         """Those that listing and searching share, and the route's own."""
         return Filters.parse(
             project=self.text("project"),
             source=self.texts("source"),
             cwd=self.text("cwd"),
+            branch=self.text("branch"),
             since=self.text("since"),
             until=self.text("until"),
             everything=self.switch("all"),
@@ -68,6 +79,17 @@ class Parameters:
     def kept(self, *names: str) -> dict[str, list[str]]:
         """For a link to the same view with something else changed."""
         return {name: self.texts(name) for name in names}
+
+
+def day_parameters(first: date, last: date) -> dict[str, object]:
+    """What `Parameters.days` reads."""
+    return {"day": last, "days": None if first == last else (last - first).days + 1}
+
+
+def _number(name: str, typed: str, least: int, most: int) -> int:
+    if not (typed.isdecimal() and len(typed) <= len(str(_LARGEST)) and least <= int(typed) <= most):
+        raise _bad(name, typed, f"a whole number from {least} to {most}")
+    return int(typed)
 
 
 def _bad(name: str, typed: str, expected: str) -> InputError:

@@ -8,13 +8,14 @@ from backtrail.base.config import MAX_DAYS
 from backtrail.core.live.signals import settle, survey
 from backtrail.core.live.status import describe_status, read_running
 from backtrail.core.llm.choose import choose_model
+from backtrail.core.llm.client import Model
 from backtrail.core.sessions.filters import Filters, Kind, Within
 from backtrail.features.browse.listing import list_sessions
 from backtrail.features.recap.build import build_recap
 from backtrail.features.recap.shapes import Group, Recap
 from backtrail.features.recap.written import apply_written
 from backtrail.features.search import engine
-from backtrail.features.search.ask.answer import ask
+from backtrail.features.search.ask.answer import find_passages
 from backtrail.features.search.ask.shapes import Answer
 from backtrail.features.search.results import Mode, Results
 from backtrail.model import SessionList, Status
@@ -26,6 +27,7 @@ MAX_HITS = 1000
 class Question(Struct, forbid_unknown_fields=True):
     question: str
     project: str | None = None
+    branch: str | None = None
     sources: list[str] = field(default_factory=list)
     since: str | None = None
     until: str | None = None
@@ -46,12 +48,10 @@ def recap(call: Call) -> Recap:
     return built
 
 
-def status(call: Call, *, read: bool) -> Status:
-    """Without `read` it shows what the watcher has stored, which is at most a moment old."""
+def status(call: Call) -> Status:
     seen = survey(call.workspace)
-    if read:
-        read_running(call.workspace, seen, wait=0)
-    return describe_status(call.workspace, settle(call.workspace, seen))
+    read_running(call.workspace, seen, wait=0)
+    return describe_status(call.workspace, settle(call.workspace, seen), seen.leftovers)
 
 
 def sessions(call: Call, limit: int | None) -> SessionList:
@@ -73,14 +73,17 @@ def search(call: Call, query: str, limit: int) -> Results:
     )
 
 
-def answer(call: Call) -> Answer:
-    asked, options = call.body(Question), call.services.options
-    return ask(
-        call.workspace,
-        asked.question,
-        choose_model(call.workspace, options.summarizer, options.model),
-        Filters.parse(
-            project=asked.project, source=asked.sources, since=asked.since or None, until=asked.until or None
-        ),
-        mode="auto" if options.embed else "keyword",
+def passages(call: Call, asked: Question) -> Answer:
+    filters = Filters.parse(
+        project=asked.project,
+        source=asked.sources,
+        branch=asked.branch,
+        since=asked.since or None,
+        until=asked.until or None,
     )
+    mode: Mode = "auto" if call.services.options.embed else "keyword"
+    return find_passages(call.workspace, asked.question, filters, mode=mode)
+
+
+def model(call: Call) -> Model | None:
+    return choose_model(call.workspace, call.services.options.summarizer, call.services.options.model)

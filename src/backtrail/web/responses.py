@@ -13,9 +13,10 @@ from starlette.responses import HTMLResponse, Response
 from backtrail.base.scrub import repair
 from backtrail.core.pages import render
 from backtrail.web import markup
+from backtrail.web.parameters import day_parameters
 
 _HERE = Path(__file__).parent
-_SHARED_FILES = ("base.css", "recap.css", "code.css", "page.js", "icon.svg")
+_SHARED_FILES = ("base.css", "recap.css", "code.css", "changes.css", "page.js", "icon.svg")
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
@@ -44,9 +45,13 @@ def prepare_pages() -> None:
     render_markdown("```python\n```", colours=True)
 
 
-def door() -> Response:
-    """The frame of the app with nothing in it. Its script fetches the page if the browser has the token."""
-    return html_response("door.html", 401)
+def door(request: Request) -> Response:
+    """The frame of the app with nothing in it. Its script fetches the page if the browser has the token.
+
+    A browser cannot send the token when it navigates, so that is no failure.
+    """
+    is_navigation = request.method == "GET" and request.headers.get("sec-fetch-mode") == "navigate"
+    return html_response("door.html", 200 if is_navigation else 401)
 
 
 async def static_file(request: Request) -> Response:
@@ -71,5 +76,10 @@ def _environment() -> Environment:
     made = shared.overlay(loader=ChoiceLoader([FileSystemLoader(_HERE / "templates"), shared.loader]))
     edition = sha256(b"".join(_static_files().values())).hexdigest()[:12]
     made.filters = shared.filters | markup.FILTERS
-    made.globals = shared.globals | {"in_app": True, "static": f"/static/{edition}"}
+    made.tests = shared.tests | markup.TESTS
+    made.globals = shared.globals | {
+        "in_app": True,
+        "day_parameters": day_parameters,
+        "static": f"/static/{edition}",
+    }
     return made

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 from html import escape
-from itertools import groupby
-from os.path import commonprefix
+from itertools import groupby, takewhile
+from operator import eq
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -35,11 +35,6 @@ def by_file(edits: Iterable[Edit]) -> list[FileEdits]:
         FileEdits(path, group, sum(edit.added for edit in group), sum(edit.removed for edit in group))
         for path, group in groups.items()
     ]
-
-
-def inside(path: str, folder: str | None) -> str:
-    """The path from that folder on, if it lies there."""
-    return path[len(folder) + 1 :] if folder and path.startswith((f"{folder}/", f"{folder}\\")) else path
 
 
 def render_diff(patch: str) -> Markup:
@@ -81,8 +76,8 @@ def _change(lines: list[str]) -> Iterator[tuple[str, str]]:
 def _stress_difference(before: str, after: str) -> tuple[str, str]:
     """Both lines as HTML, stressing what lies between their shared beginning and end."""
     old, new = _TOKEN.findall(before), _TOKEN.findall(after)
-    head = len(commonprefix([old, new]))
-    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))
+    head = _alike(old, new)
+    tail = _alike(old[head:][::-1], new[head:][::-1])
     start, end = "".join(old[:head]), "".join(old[len(old) - tail :])
     if len((start + end).strip()) < _LEAST_KEPT * min(len(before.strip()), len(after.strip())):
         return escape(before), escape(after)
@@ -91,3 +86,7 @@ def _stress_difference(before: str, after: str) -> tuple[str, str]:
         return f"{escape(start)}<em>{escape(line[len(start) : len(line) - len(end)])}</em>{escape(end)}"
 
     return stressed(before), stressed(after)
+
+
+def _alike(old: list[str], new: list[str]) -> int:
+    return sum(takewhile(bool, map(eq, old, new)))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from backtrail.base.text.amounts import usage_words
 from backtrail.core.pages.diffs import by_file
 from backtrail.model import Commit, Edit, PullRequest, SessionDetail, Turn
 
@@ -141,6 +142,7 @@ def _facts(session: SessionDetail) -> list[tuple[str, str]]:
         "Branch": session.branch,
         "Started": session.created_at and f"{session.created_at.astimezone():%Y-%m-%d %H:%M %Z}",
         "Session": session.full_id,
+        "Usage": session.usage and usage_words(session.usage),
         "Continues": session.continued_from,
         "Continued in": session.continued_in,
     }

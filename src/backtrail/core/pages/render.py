@@ -13,9 +13,11 @@ from markupsafe import Markup, escape
 
 from backtrail.base import clock
 from backtrail.base.paths import recorded_path, shorten_home
+from backtrail.base.text import amounts
 from backtrail.base.text.prose import clip, count
-from backtrail.core.pages.diffs import by_file, inside, render_diff
+from backtrail.core.pages.diffs import by_file, render_diff
 from backtrail.core.pages.links import session_url, url
+from backtrail.core.sessions.changes import NOT_KEPT, NOT_RECORDED, relative_path
 
 STATIC = Path(__file__).with_name("static")
 
@@ -46,13 +48,18 @@ def environment() -> Environment:
         "markdown": _markdown,
         "diff": render_diff,
         "by_file": by_file,
-        "inside": inside,
+        "inside": relative_path,
+        "compact": amounts.compact,
+        "dollars": amounts.dollars,
+        "tokens": amounts.tokens,
+        "usage_words": amounts.usage_words,
         "short_path": _short_path,
         "basename": lambda path: recorded_path(path).name,
         "csp_hash": lambda text: Markup(f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"),
     }
     # The web app sets `in_app`, which turns names into links and adds the buttons that need a server.
     made.globals |= {"asset": _asset, "in_app": False, "url": url, "session_url": session_url}
+    made.globals |= {"NOT_KEPT": NOT_KEPT, "NOT_RECORDED": NOT_RECORDED, "ESTIMATE": amounts.ESTIMATE}
     return made
 
 

@@ -3,12 +3,12 @@
 from typing import Literal, TypeVar
 
 from backtrail.core.pages.export import Subagent, Work, to_html, to_markdown
+from backtrail.core.sessions.changes import session_changes
 from backtrail.core.sessions.describe import describe_fully
 from backtrail.core.sessions.lookup import find_session
 from backtrail.core.workspace import Workspace
 from backtrail.features.browse.subagents import delegations
 from backtrail.model import Commit, Edit, PullRequest, SessionDetail
-from backtrail.store import work as stored
 
 Form = Literal["markdown", "html"]
 Made = TypeVar("Made", Edit, Commit, PullRequest)
@@ -42,11 +42,11 @@ def export_session(
     def of_exported_turns(made: list[Made]) -> list[Made]:
         return [each for each in made if (each.session_id, each.turn) in exported]
 
-    family = [row.pk, *(each.row.pk for each in started)]
+    changes = session_changes(workspace, row)
     work = Work(
         subagents=subagents,
-        edits=of_exported_turns(stored.load_edits(store, family)),
-        commits=of_exported_turns(stored.load_commits(store, family)),
-        pull_requests=of_exported_turns(stored.load_pull_requests(store, family)),
+        edits=of_exported_turns(changes.edits),
+        commits=of_exported_turns(changes.commits),
+        pull_requests=of_exported_turns(changes.pull_requests),
     )
     return (to_html if form == "html" else to_markdown)(session, work, tools=tools, focus=focus)

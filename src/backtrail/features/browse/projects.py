@@ -1,5 +1,6 @@
 """The projects, and one project with its sessions, its notes and its messages over time."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
@@ -45,17 +46,21 @@ class Summary(NamedTuple):
     latest: SessionRow
     updated_at: datetime | None
     sessions: int
+    pinned: list[SessionRow]
 
 
 class ProjectView(Struct, kw_only=True):
-    """`listed` of its `total` sessions fall in the `chosen` bar, and `sessions` is one page of those."""
+    """`listed` of its `total` sessions fall in the chosen days, and `sessions` is one page of those.
+
+    `active_days` counts the messages of each day that had any, the latest first.
+    """
 
     name: str
     path: str
     host: str | None
     total: int
     activity: Activity
-    chosen: Bar | None
+    active_days: dict[date, int]
     listed: int
     sessions: list[Session]
     notes: list[ProjectNote]
@@ -66,11 +71,25 @@ def list_projects(workspace: Workspace) -> list[Summary]:
     for row in visible_sessions(workspace):
         if row.project_path:
             groups.setdefault((row.host, row.project_path), []).append(row)
-    return [Summary(rows[0], to_datetime(rows[0].updated_at), len(rows)) for rows in groups.values()]
+    return [
+        Summary(
+            rows[0],
+            to_datetime(rows[0].updated_at),
+            len(rows),
+            [row for row in rows if row.pinned_at is not None],
+        )
+        for rows in groups.values()
+    ]
 
 
 def view_project(
-    workspace: Workspace, path: str, host: str | None, *, day: date | None, limit: int, offset: int
+    workspace: Workspace,
+    path: str,
+    host: str | None,
+    *,
+    days: tuple[date, date] | None,
+    limit: int,
+    offset: int,
 ) -> ProjectView:
     rows = [
         row
@@ -83,16 +102,18 @@ def view_project(
     if not path or not (rows or notes):
         raise NotFound(f"No project is at {clip(path, 200)!r}. The Projects page lists them.")
     counts = web_queries.messages_by_day(workspace.store, [row.pk for row in rows])
-    activity = chart(counts, datetime.now().astimezone().date())
-    chosen = next((bar for bar in activity.bars if day and bar.first <= day <= bar.last), None)
-    listed = [row for row in rows if not chosen or row.pk in chosen.sessions]
+    active_days: Counter[date] = Counter()
+    for day, _, messages in counts:
+        active_days[_day(day)] += messages
+    chosen = {session for day, session, _ in counts if days and days[0] <= _day(day) <= days[1]}
+    listed = [row for row in rows if not days or row.pk in chosen]
     return ProjectView(
         name=project_name(path),
         path=path,
         host=host,
         total=len(rows),
-        activity=activity,
-        chosen=chosen,
+        activity=chart(counts, datetime.now().astimezone().date()),
+        active_days=dict(sorted(active_days.items(), reverse=True)),
         listed=len(listed),
         sessions=describe(workspace, listed[offset:][:limit], live_signals(workspace)),
         notes=notes,

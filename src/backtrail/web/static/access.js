@@ -35,9 +35,9 @@ export function request(url, options = {}) {
 export const UNREACHABLE = "The server does not answer. Start it again with `backtrail serve`.";
 
 // Throws an error whose message is fit to show.
-export async function demand(url, body) {
+export async function demand(url, body, signal) {
   const options = body && { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
-  const response = await request(url, options).catch(() => Promise.reject(new Error(UNREACHABLE)));
+  const response = await request(url, { ...options, signal }).catch(() => Promise.reject(new Error(UNREACHABLE)));
   if (response.ok) return response;
   const reply = await response.json().catch(() => ({}));
   throw new Error(reply.error ?? `The server answered ${response.status}. Reload the page.`);

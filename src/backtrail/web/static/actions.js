@@ -1,8 +1,11 @@
-// A session's buttons and their dialogs, the Ask box and exports.
+// A session's buttons and their dialogs, and exports.
 
 import { demand } from "./access.js";
 import { setText, toast } from "./messages.js";
-import { parse, refresh } from "./navigation.js";
+import { refresh } from "./navigation.js";
+
+const DOUBLE_CLICK = 1000;
+let openedAt = -Infinity;
 
 const change = async (route, session, body) =>
   (await demand(`/api/${route}/${encodeURIComponent(session.session)}`, body)).json();
@@ -25,8 +28,13 @@ function showDialog(name, session, act) {
       setText(dialog.querySelector(".failure"), error.message);
     }
   };
-  dialog.showModal();
+  present(dialog);
   return form;
+}
+
+function present(dialog) {
+  openedAt = performance.now();
+  dialog.showModal();
 }
 
 const ACTIONS = {
@@ -62,18 +70,25 @@ const ACTIONS = {
   aside(session) {
     const form = showDialog("aside", session, async (until, fields) => {
       const project = fields.project.checked;
-      const result = await change(until ? "snooze" : "done", session, { until: until || null, project });
-      const undo = () =>
-        report(async () => {
-          await change("done", session, { undo: true, project });
-          toast(`“${result.name}” is back.`);
-          refresh();
-        });
-      return [`“${result.name}” is off the recap.`, undo];
+      const route = until ? "snooze" : "done";
+      const result = await change(route, session, { until: until || null, project });
+      const undo = () => report(async () => tell(await change(route, session, { undo: true, project })));
+      return [result.message, undo];
     });
     form.querySelector(".primary").focus();
   },
+
+  // A session that went with its project has no mark of its own to lift.
+  async restore({ scope, target, route }) {
+    const lift = async () => (await demand("/api/restore", { scope, target })).json();
+    await tell(await (route === "mark" ? lift() : change("done", { session: target }, { undo: true })));
+  },
 };
+
+function tell(result) {
+  toast(result.message);
+  return refresh();
+}
 
 async function report(work) {
   try {
@@ -91,33 +106,11 @@ async function download(link) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-export async function ask(form) {
-  const answer = document.getElementById("answer");
-  const button = form.querySelector("button");
-  const search = new FormData(document.getElementById("search"));
-  const question = (form.elements.question.value ||= search.get("q"));
-  if (!question.trim()) return form.elements.question.focus();
-  const say = (text, kind) => setText(answer.appendChild(Object.assign(document.createElement("p"), { className: kind })), text);
-  answer.replaceChildren();
-  say("Reading your history…", "muted");
-  button.disabled = true;
-  try {
-    const filters = Object.fromEntries(["project", "since", "until"].map((name) => [name, search.get(name)]));
-    const response = await demand("/ask", { question, sources: search.getAll("source").filter(Boolean), ...filters });
-    answer.replaceChildren(...parse(await response.text()).body.childNodes);
-  } catch (error) {
-    answer.replaceChildren();
-    say(error.message, "warning");
-  } finally {
-    button.disabled = false;
-  }
-}
-
 document.addEventListener("click", (event) => {
   const { target } = event;
   const button = target.closest("[data-action]");
   if (button) report(() => ACTIONS[button.dataset.action]({ ...button.parentElement.dataset }));
-  if (target.closest("[data-show]")) document.getElementById(target.closest("[data-show]").dataset.show).showModal();
+  if (target.closest("[data-show]")) present(document.getElementById(target.closest("[data-show]").dataset.show));
   if (target.closest("[data-close]")) target.closest("dialog").close();
   if (target.matches("a[download]")) {
     event.preventDefault();
@@ -125,5 +118,13 @@ document.addEventListener("click", (event) => {
   }
 });
 
+// The second half of a double click lands on the dialog that the first half opened.
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || event.timeStamp - openedAt > DOUBLE_CLICK || !event.target.closest("dialog")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+for (const type of ["mousedown", "click"]) addEventListener(type, ignoreSecondClick, true);
+
 // Pressed, not clicked: dragging a selection out of a field must not close its dialog.
-document.addEventListener("pointerdown", ({ target }) => target.matches("dialog") && target.close());
+document.addEventListener("mousedown", ({ target }) => target.matches("dialog") && target.close());

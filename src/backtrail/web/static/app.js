@@ -1,14 +1,15 @@
 // Starts the app: takes the token out of the address, or gets past the door with the one it holds.
 
 import { hasToken, keepToken, request } from "./access.js";
-import { ask } from "./actions.js";
+import "./actions.js";
+import { ask } from "./ask.js";
 import { step } from "./keys.js";
 import "./live.js";
 import { toast } from "./messages.js";
-import { announce, main, setAddress, submit, visit } from "./navigation.js";
+import { announce, isDoor, main, revisit, setAddress, submit, visit } from "./navigation.js";
 import "./transcript.js";
-
-const isDoor = () => "door" in main().dataset;
+// After the transcript's, whose "shown" handler scrolls to the turn before this one scrolls to the match.
+import { submitFind } from "./find.js";
 
 async function tryLink(form) {
   const typed = form.elements.link.value.trim();
@@ -26,11 +27,7 @@ const SUBMITS = {
     await submit(form);
     step(1);
   },
-  find(form) {
-    const isShown = new URLSearchParams(location.search).get("find") === form.elements.find.value;
-    if (isShown) document.getElementById("next-match")?.click();
-    else submit(form);
-  },
+  find: submitFind,
 };
 
 document.addEventListener("submit", (event) => {
@@ -54,5 +51,5 @@ const offered = address.searchParams.get("token");
 if (offered && !isDoor()) keepToken(offered);
 address.searchParams.delete("token");
 setAddress(offered === null ? location.href : address);
-if (isDoor() && hasToken()) visit(location.href);
+if (isDoor() && hasToken()) revisit();
 else announce("arrive");

@@ -1,17 +1,18 @@
 // The keyboard. The current row is simply the one that has the focus.
 
 import { main, visit } from "./navigation.js";
+import { upperEdge } from "./place.js";
 
 const ACTION_KEYS = { o: "open", c: "copy", p: "pin", r: "rename", d: "aside" };
-const LINK_KEYS = { n: "next-match", N: "previous-match", g: "first-turn", G: "last-turn" };
+const LINK_KEYS = { n: "next-match", N: "previous-match", g: "first-turn", G: "last-turn", v: "other-view" };
 
 const byId = (id) => document.getElementById(id);
 const currentRow = () => document.activeElement.closest("[data-row]");
 
 export function step(by) {
   const rows = [...main().querySelectorAll("[data-row]")];
-  const top = document.querySelector(".session-bar, .toolbar")?.getBoundingClientRect().bottom ?? 0;
-  const inView = () => rows.find((row) => row.getBoundingClientRect().bottom > Math.max(top, 60));
+  const edge = upperEdge();
+  const inView = () => rows.find((row) => row.getBoundingClientRect().bottom > edge + 8);
   const row = currentRow() ? rows[rows.indexOf(currentRow()) + by] : inView();
   row?.focus({ preventScroll: true, focusVisible: true });
   row?.scrollIntoView({ block: row.offsetHeight > innerHeight * 0.8 ? "start" : "nearest" });
@@ -34,11 +35,13 @@ function commandFor({ key, target }) {
     return () => owner?.querySelector(`[data-action=${ACTION_KEYS[key]}]`)?.click();
   }
   if (key in LINK_KEYS) return () => byId(LINK_KEYS[key])?.click();
-  if (/^[1-5]$/.test(key)) return () => document.querySelectorAll(".masthead nav a")[key - 1].click();
+  if (/^[1-6]$/.test(key)) return () => document.querySelectorAll(".masthead nav a")[key - 1].click();
   if (key === "Enter") return target.matches("[data-row]") && (() => activate(target));
   return {
     "/": () => enter(byId("query")),
     "?": () => byId("keys").showModal(),
+    s: () => visit("/set-aside"),
+    u: () => (currentRow()?.querySelector("[data-action=restore]") ?? document.querySelector("#toast button"))?.click(),
     j: () => step(1),
     k: () => step(-1),
     f: () => enter(byId("find-text")),

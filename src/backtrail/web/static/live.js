@@ -22,11 +22,11 @@ function showCounts() {
   const badge = document.getElementById("running-count");
   const page = main().dataset;
   const isKnown = server?.states && !("door" in page);
-  const waiting = isKnown ? server.waiting : server?.isAway ? 0 : Number(page.waiting);
+  const waiting = isKnown ? server.needs : server?.isAway ? 0 : Number(page.waiting);
   document.title = (waiting ? `(${waiting}) ` : "") + page.name;
-  badge.hidden = !isKnown || !server.running;
+  badge.hidden = !isKnown || !(server.running || waiting);
   badge.textContent = waiting || server?.running;
-  badge.title = waiting ? "Waiting on you" : "Running";
+  badge.title = waiting ? "Need you" : "Running";
   badge.classList.toggle("waiting", waiting > 0);
 }
 
@@ -112,7 +112,7 @@ bell.addEventListener("click", async () => {
   stored("notify", isWanted);
   tabs.postMessage("bell");
   tabs.onmessage({ data: "bell" });
-  if (notifies()) toast("You will be told when a session waits or finishes.");
+  if (notifies()) toast("You will be told when a session needs you.");
   else toast(isWanted ? "Notifications are blocked here. `backtrail serve --notify` raises them on the desktop." : "Notifications are off.");
 });
 

@@ -19,12 +19,14 @@ export function morph(old, fresh, isRefresh) {
   }
 }
 
+// A refresh leaves folds as the user has them.
 function copyAttributes(old, fresh, isRefresh) {
-  for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && !(name === "open" && isRefresh)) old.removeAttribute(name);
+  const isCopied = (name) => name !== "open" || !isRefresh;
+  for (const name of old.getAttributeNames().filter(isCopied)) {
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    if (isCopied(name) && old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
 }
 

@@ -1,15 +1,18 @@
-// A session's page: more turns as the reader scrolls or the agent writes, output on demand, and marked words.
+// A session's pages: more turns as the reader scrolls or the agent writes, and a fold's content on demand.
 
 import { demand } from "./access.js";
+import { densest, markWords, matchesIn, reveal } from "./marks.js";
 import { toast } from "./messages.js";
 import { morph } from "./morph.js";
 import { main, parse } from "./navigation.js";
+import { covering, unfoldedNumbers } from "./place.js";
 
-// The last few turns may still change: a call gets its result, a reply grows.
+// The last few turns may still change: a reply grows, or is taken back.
 const UNSETTLED_TURNS = 8;
-const MOST_MARKS = 2000;
+const MOST_PENDING = 30;
 
-const fetchTurns = async (url) => [...parse(await (await demand(url)).text()).getElementById("turns").children];
+const fetchPage = async (url) => parse(await (await demand(url)).text());
+const fetchTurns = async (url) => [...(await fetchPage(url)).getElementById("turns").children];
 const isAtEnd = () => innerHeight + scrollY >= document.documentElement.scrollHeight - 80;
 const toEnd = () => scrollTo(0, document.documentElement.scrollHeight);
 
@@ -26,7 +29,7 @@ function watchEdges() {
 async function extend(edge) {
   edges.unobserve(edge);
   const url = edge.dataset.more;
-  const turns = await fetchTurns(url).catch((error) => toast(error.message));
+  const turns = await fetchTurns(asShown(url)).catch((error) => toast(error.message));
   if (!turns || !edge.isConnected || edge.dataset.more !== url) return;
   const steady = edge.nextElementSibling ?? edge.previousElementSibling;
   const top = steady.getBoundingClientRect().top;
@@ -37,86 +40,69 @@ async function extend(edge) {
   markWords();
 }
 
+// The address of turns as the page has them: unfolded, in focus, and with what was found in their subagents.
+function asShown(source, parameters = []) {
+  const url = covering(source, { open: unfoldedNumbers() });
+  const turn = main().querySelector("#turns [data-focus]")?.dataset.number;
+  const find = new URLSearchParams(location.search).get("find");
+  for (const [name, value] of [["turn", turn], ["find", find], ...parameters]) if (value) url.searchParams.append(name, value);
+  return url;
+}
+
+// Takes in the end of the conversation, and the results of earlier calls that were still running.
 async function follow(list) {
-  if (list.lastElementChild?.dataset.more) return;
-  const url = new URL(list.dataset.source, location);
-  const start = Number([...list.querySelectorAll(".turn")].slice(-UNSETTLED_TURNS)[0]?.dataset.place ?? 0);
-  const last = list.lastElementChild;
-  url.searchParams.set("start", start);
-  const turns = await fetchTurns(url).catch(() => null);
-  if (!turns || !list.isConnected || list.lastElementChild !== last) return;
+  const [address, last] = [location.href, list.lastElementChild];
+  const tail = last?.dataset.more ? null : [...list.querySelectorAll(".turn")].slice(-UNSETTLED_TURNS);
+  const pending = [...list.querySelectorAll("[data-pending]")].filter((turn) => !tail?.includes(turn)).slice(-MOST_PENDING);
+  const fetched = (parameters) => fetchTurns(asShown(list.dataset.source, parameters));
+  const [ending, results] = await Promise.all([
+    tail ? fetched([["start", tail[0]?.dataset.place]]) : [],
+    pending.length ? fetched(pending.map((turn) => ["only", turn.dataset.number])) : [],
+  ]).catch(() => []);
+  if (!ending || !list.isConnected || location.href !== address || list.lastElementChild !== last) return;
   const wasAtEnd = isAtEnd();
-  const fresh = turns.filter((turn) => turn.dataset.key !== "earlier");
-  for (const old of list.querySelectorAll(".turn")) {
-    if (old.dataset.place >= start && !fresh.some((turn) => turn.id === old.id)) old.remove();
-  }
-  for (const turn of fresh) {
+  for (const old of tail ?? []) if (!ending.some((turn) => turn.id === old.id)) old.remove();
+  for (const turn of [...results, ...ending]) {
     const old = turn.id && document.getElementById(turn.id);
-    if (!old) list.append(turn);
-    else if (!old.hasAttribute("data-focus")) morph(old, turn, true);
+    if (old) morph(old, turn, true);
+    else if (turn.dataset.key !== "earlier") list.append(turn);
   }
   if (wasAtEnd && list.lastElementChild !== last) toEnd();
-  list.querySelectorAll("details[open]").forEach(loadOutput);
+  list.querySelectorAll("details[open][data-lazy]").forEach(fill);
   watchEdges();
   markWords();
 }
 
-async function loadOutput(fold) {
-  const place = fold.querySelector("[data-output]:empty");
-  if (!place || !fold.open) return;
-  try {
-    place.textContent = await (await demand(place.dataset.output)).text();
-    markWords();
-  } catch (error) {
-    toast(error.message);
-  }
+async function fill(fold) {
+  const row = fold.parentElement;
+  const page = await fetchPage(asShown(fold.dataset.lazy)).catch((error) => toast(error.message));
+  const fresh = page?.getElementById(row.id);
+  if (!fresh || !row.isConnected) return;
+  morph(row, fresh, true);
+  markWords();
 }
 
-// Highlights leave the elements as they are, so a later morph finds nothing to undo.
-function markWords() {
+// The turn or file that the address names, or else the match in the part that it names.
+function showTarget() {
   const given = new URLSearchParams(location.search);
-  const words = [...given.getAll("find"), ...given.getAll("mark")].map((word) => word.trim()).filter(Boolean);
-  const root = main().querySelector("[data-marked]");
-  const ranges = [];
-  if (root && words.length) {
-    const pattern = new RegExp(words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"), "giu");
-    const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
-    while (walker.nextNode() && ranges.length < MOST_MARKS) {
-      for (const found of walker.currentNode.data.matchAll(pattern)) {
-        const range = new Range();
-        range.setStart(walker.currentNode, found.index);
-        range.setEnd(walker.currentNode, found.index + found[0].length);
-        if (ranges.push(range) >= MOST_MARKS) break;
-      }
-    }
+  const focus = main().querySelector("[data-focus]");
+  const target = focus ?? document.getElementById(given.get("part"));
+  if (focus) {
+    focus.scrollIntoView({ block: focus.offsetHeight < innerHeight * 0.6 ? "center" : "start" });
+    if (!document.activeElement.matches("input")) focus.focus({ preventScroll: true, focusVisible: false });
+  } else if (!target && main().querySelector("[data-at-end]")) {
+    toEnd();
   }
-  CSS.highlights?.set("found", new Highlight(...ranges));
-  return ranges;
+  const match = target && !given.has("find") && densest(matchesIn(target));
+  if (match) reveal(match);
 }
 
-// The word itself may lie far down a long turn, or inside its output's own scrollbar.
-function reveal(turn, ranges) {
-  turn.scrollIntoView({ block: turn.offsetHeight < innerHeight * 0.6 ? "center" : "start" });
-  if (!document.activeElement.matches("input")) turn.focus({ preventScroll: true, focusVisible: false });
-  const word = ranges.find((range) => turn.contains(range.startContainer));
-  if (!word) return;
-  const box = word.startContainer.parentElement.closest(".output");
-  box?.scrollBy(0, word.getBoundingClientRect().top - box.getBoundingClientRect().top - 60);
-  const { top } = word.getBoundingClientRect();
-  if (top > innerHeight - 80) scrollBy(0, top - innerHeight / 2);
-}
-
-document.addEventListener("toggle", ({ target }) => target.matches(".turn > details") && loadOutput(target), true);
+document.addEventListener("toggle", ({ target }) => target.matches("[open][data-lazy]") && fill(target), true);
 
 document.addEventListener("shown", ({ detail }) => {
-  const ranges = markWords();
+  markWords();
   const list = document.getElementById("turns");
-  const focus = list?.querySelector("[data-focus]");
-  if (detail === "arrive" || detail === "change") {
-    if (focus) reveal(focus, ranges);
-    else if (main().querySelector("[data-at-end]")) toEnd();
-  } else if (list && detail === "refresh") {
-    follow(list);
-  }
+  if (detail === "arrive" || detail === "change") showTarget();
+  else if (list && detail === "refresh") follow(list);
   watchEdges();
 });

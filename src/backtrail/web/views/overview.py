@@ -1,9 +1,13 @@
-"""The recap, the running sessions and the list of all sessions."""
+"""The recap, what was set aside, the running sessions and the list of all sessions."""
 
 from starlette.responses import Response
 
+from backtrail.core.live.limits import current_limits, limit_line
+from backtrail.core.live.status import NEED_WORDS, status_line, stored_status
+from backtrail.core.sessions.filters import EVERYTHING
 from backtrail.core.sessions.installed import searched_folders
-from backtrail.features.browse.listing import filter_choices
+from backtrail.features.browse.listing import filter_choices, sessions_by_id
+from backtrail.features.recap.set_aside import list_set_aside
 from backtrail.web import queries
 from backtrail.web.calls import Call
 
@@ -11,18 +15,38 @@ SESSIONS_ON_A_PAGE = 50
 
 
 def recap(call: Call) -> Response:
-    built = queries.recap(call)
-    return call.page("front.html", recap=built, waiting=len(built.waiting))
+    return call.page("front.html", recap=queries.recap(call))
+
+
+def set_aside(call: Call) -> Response:
+    found = list_set_aside(call.workspace, EVERYTHING)
+    return call.page("set_aside.html", found=found, sessions={each.full_id: each for each in found.sessions})
 
 
 def running(call: Call) -> Response:
-    status = queries.status(call, read=False)
-    waiting = sum(each.live is not None and each.live.state == "waiting" for each in status.sessions)
-    return call.page("running.html", status=status, waiting=waiting, warnings=call.workspace.warnings)
+    workspace = call.workspace
+    status = stored_status(workspace)
+    queued = {need.full_id for need in status.queue}
+    dead = [(need.source, need.id) for need in status.queue if need.need == "restart"]
+    known = sessions_by_id(workspace, dead) | {each.full_id: each for each in status.sessions}
+    return call.page(
+        "running.html",
+        status=status,
+        summary=status_line(status),
+        queue=[(need, known[need.full_id]) for need in status.queue],
+        others=[each for each in status.sessions if each.full_id not in queued],
+        limits=[(limit, limit_line(workspace, limit)) for limit in current_limits(workspace)],
+        needs=len(queued),
+        NEED_WORDS=NEED_WORDS,
+        warnings=workspace.warnings,
+    )
 
 
 def sessions(call: Call) -> Response:
-    found, choices = queries.sessions(call, SESSIONS_ON_A_PAGE), filter_choices(call.workspace)
+    found, choices = (
+        queries.sessions(call, SESSIONS_ON_A_PAGE),
+        filter_choices(call.workspace, call.given.text("project")),
+    )
     return call.page(
         "sessions.html",
         found=found,

@@ -2,32 +2,54 @@
 
 from starlette.responses import Response
 
-from backtrail.errors import InputError
+from backtrail.errors import BacktrailError, InputError
 from backtrail.features.browse.listing import filter_choices, sessions_by_id
+from backtrail.features.search.ask.answer import write_answer
+from backtrail.features.search.fixes.finder import find_fixes
+from backtrail.features.search.fixes.signature import looks_like_error
 from backtrail.web import queries
 from backtrail.web.calls import Call
+from backtrail.web.queries import Question
 
 _HITS_ON_A_PAGE = 20
-_FILTERS = ("project", "source", "since", "until")
+_FILTERS = ("project", "branch", "source", "since", "until", "kind")
 
 
 def search(call: Call) -> Response:
-    query, results, problem = call.given.text("q") or "", None, None
-    if query or any(map(call.given.text, _FILTERS)):
+    given = call.given
+    query, results, fixes, problem = given.text("q") or "", None, None, None
+    if query or any(map(given.text, _FILTERS)):
         try:
             results = queries.search(call, query, _HITS_ON_A_PAGE)
+            if looks_like_error(query) and not given.offset() and given.text("kind") != "note":
+                fixes = find_fixes(call.workspace, query, given.filters())
         except InputError as error:
             problem = str(error)  # a half-typed filter is no reason to take the search box away
     hits = results.hits if results else []
     return call.page(
         "search.html",
         results=results,
+        fixes=fixes,
         problem=problem,
         sessions=sessions_by_id(call.workspace, ((hit.source, hit.id) for hit in hits if hit.source)),
-        choices=filter_choices(call.workspace),
+        choices=filter_choices(call.workspace, given.text("project")),
         page_size=_HITS_ON_A_PAGE,
     )
 
 
+def passages(call: Call) -> Response:
+    asked = call.body(Question)
+    found, model = queries.passages(call, asked), queries.model(call)
+    writer = model.label if model and found.retrieved else None
+    return call.page("answer.html", question=asked.question, answer=found, writer=writer)
+
+
 def ask(call: Call) -> Response:
-    return call.page("answer.html", answer=queries.answer(call))
+    def stop_if_abandoned(_words: str) -> None:
+        if call.abandoned.is_set():
+            raise BacktrailError("The question was withdrawn.")
+
+    asked = call.body(Question)
+    found = queries.passages(call, asked)
+    answer = write_answer(call.workspace, found, asked.question, queries.model(call), stop_if_abandoned)
+    return call.page("answer.html", question=asked.question, answer=answer, writer=None)
