@@ -4,9 +4,10 @@ import click
 
 from backtrail.base.clock import age, elapsed
 from backtrail.base.text.prose import clip, count
-from backtrail.cli.output import fit, print_table, project_label, style
+from backtrail.cli.output import fit, print_table, style
+from backtrail.core.live.queue import PHRASES
 from backtrail.features.recap.shapes import Card, Recap
-from backtrail.model import Session
+from backtrail.model import Need
 
 _STANDINGS = {
     "waiting": ("waiting", "yellow"),
@@ -18,11 +19,11 @@ _MOST_CARDS = 15
 
 
 def print_summary(recap: Recap, *, opened: bool) -> None:
-    _print_attention("Waiting on you", "yellow", recap.waiting)
-    _print_attention("Your turn", "cyan", recap.your_turn)
+    _print_queue("Waiting on you", "yellow", [need for need in recap.queue if need.need != "review"])
+    _print_queue("Your turn", "cyan", [need for need in recap.queue if need.need == "review"])
     if recap.projects:
         total = len(recap.projects) + recap.more_projects
-        calm = "" if recap.waiting else " No agent is waiting on you."
+        calm = "" if recap.queue else " No agent is waiting on you."
         click.echo(
             style(f"{count(total, recap.group)} in the last {count(recap.days, 'day')}.", bold=True) + calm
         )
@@ -37,17 +38,16 @@ def print_summary(recap: Recap, *, opened: bool) -> None:
     click.echo(f"\n{'Opened' if opened else 'The page is at'} {recap.page}")
 
 
-def _print_attention(heading: str, colour: str, sessions: list[Session]) -> None:
+def _print_queue(heading: str, colour: str, needs: list[Need]) -> None:
     rows = [
         (
-            project_label(s),
-            s.agent,
-            (live.reason or "") + ("" if live.certain else " (guess)"),
-            elapsed(live.since) if live.since else "",
-            clip(live.detail or s.title, 160),
+            fit(clip(":".join(filter(None, (need.host, need.project or "No project"))), 80), 32),
+            fit(need.branch or "", 24),
+            f"{need.agent} {PHRASES[need.need]}" + ("" if need.certain else " (guess)"),
+            elapsed(need.since) if need.since else "",
+            clip(need.detail or need.title, 160),
         )
-        for s in sessions
-        if (live := s.live)
+        for need in needs
     ]
     if rows:
         click.echo(style(heading, fg=colour, bold=True))

@@ -1,12 +1,12 @@
 """Reading a session's turns, and the facts that follow from them."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from msgspec import json
 
 from backtrail.base.clock import to_datetime
-from backtrail.base.text.prose import is_substantive
 from backtrail.model import Role, ToolKind, Turn
 from backtrail.store import outputs
 from backtrail.store.database import Row, Store
@@ -15,7 +15,8 @@ _COLUMNS = (
     "number, role, text, at, inherited, superseded, tool, kind, status, paths, key, output_block, refused"
 )
 _OPENING_LENGTH = 600
-_OPENING_CANDIDATES = 30
+# Raise this when the rule for openings or subjects changes.
+_RECOUNT_VERSION = 1
 
 
 class Edit(NamedTuple):
@@ -83,32 +84,54 @@ def files_edited(store: Store, session: int) -> list[str]:
 
 
 def recount(store: Store, session: int) -> None:
-    """Bring the session's message count and opening prompt in line with its turns."""
+    """Bring the session's message count, opening prompt and subject in line with its turns."""
+    from backtrail.store.subjects import course_of, save_subject  # only a write needs its patterns
+
     own, every = store.rows(
         """SELECT count(*) FILTER (WHERE NOT inherited AND NOT superseded), count(*)
            FROM turns WHERE session = ? AND role IN ('user', 'assistant')""",
         (session,),
     )[0]
+    course = course_of(store, session)
+    opening = course.requests[0][:_OPENING_LENGTH] if course.requests else None
     store.rows(
         "UPDATE sessions SET message_count = ?, has_messages = ?, opening = ? WHERE pk = ?",
-        (own, every > 0, _opening(store, session), session),
+        (own, every > 0, opening, session),
     )
+    save_subject(store, session, course)
 
 
-def _opening(store: Store, session: int) -> str | None:
-    """The first prompt that says what the work is, a fork's own before its copied ones."""
-    candidates = store.rows(
-        """SELECT role, substr(text, 1, ?) FROM turns WHERE pk IN (
-               SELECT pk FROM turns
-               WHERE session = ? AND (role IN ('user', 'command') OR tool = 'task' AND kind IS NULL)
-               ORDER BY superseded, role = 'command', inherited, position LIMIT ?)
-           ORDER BY superseded, role = 'command', inherited, position""",
-        (_OPENING_LENGTH, session, _OPENING_CANDIDATES),
+def recount_outdated(store: Store) -> None:
+    """Reach the sessions that were stored under an older rule, whose transcripts may be gone."""
+    if store.meta("recount") == _RECOUNT_VERSION:
+        return
+    with store.transaction():
+        for (session,) in store.rows("UPDATE sessions SET revision = revision + 1 RETURNING pk"):
+            recount(store, session)
+        store.set_meta("recount", _RECOUNT_VERSION)
+
+
+def last_call_named(store: Store, session: int, pattern: str) -> int | None:
+    """The number of the latest call of a tool whose name matches."""
+    calls = store.rows(
+        """SELECT tool, number, max(position) AS latest FROM turns
+           WHERE session = ? AND kind = 'other' AND NOT superseded GROUP BY tool ORDER BY latest DESC""",
+        (session,),
     )
-    for role, text in candidates:
-        if is_substantive(text) and (role != "command" or text not in ("/clear", "/compact", "/model")):
-            return str(text)
-    return str(candidates[0][1]) if candidates else None
+    return next((number for tool, number, _ in calls if re.search(pattern, tool or "")), None)
+
+
+def refused_calls(store: Store, session: int) -> list[Turn]:
+    """In order, without those that the user let run after all."""
+    found = store.rows(
+        f"""SELECT {_COLUMNS} FROM turns AS call WHERE session = ?1 AND refused AND NOT superseded
+            AND NOT EXISTS (
+                SELECT 1 FROM turns WHERE session = ?1 AND position > call.position AND NOT superseded
+                  AND status = 'ok' AND tool = call.tool AND (text = call.text OR kind = 'plan'))
+            ORDER BY position""",
+        (session,),
+    )
+    return _to_turns(store, found)
 
 
 def _to_turns(store: Store, found: Sequence[Row], *, with_output: bool = False) -> list[Turn]:

@@ -8,8 +8,10 @@ MAX_STEPS = 100
 _HEADING = re.compile(r" {0,3}(#{1,6}) +(.*)|\*\*([^*]{1,200})\*\*:?\s*$")
 _STEP_SECTION = re.compile(
     r"(?i)(?:\d+[.)]\s*)?\W*(?:(?:suggested|recommended|proposed|immediate) )?"
-    r"(?:build order|next steps?|phase \d+|implementation (?:order|steps))\b"
+    r"(?:build order|next steps?|phase \d+|implementation (?:order|steps)|steps(?=\W*$))\b"
 )
+_TITLE = re.compile(r"^# +(.+)", re.MULTILINE)
+_PLAN_LABEL = re.compile(r"(?i)^(?:implementation )?plan *[:—–-] *| *[:—–-]? +(?:implementation )?plan$")
 _ITEM = re.compile(r"( *)(?:[-*+]|\d{1,3}[.)]) +(?:\[[ xX]\] +)?(.*)")
 _NUMBERED_HEADING = re.compile(r"(?i)(?:step )?\d+(?:\.\d+)*[.):]? +")
 _FENCE = re.compile(r" *(?:```|~~~)")
@@ -51,8 +53,15 @@ class Step(NamedTuple):
     files: list[NamedFile]
 
 
+def plan_heading(plan: str) -> str | None:
+    """The plan's title, if it has one that says more than "Plan"."""
+    title = _TITLE.search(plan[:500].partition("```")[0])
+    heading = _PLAN_LABEL.sub("", title[1].replace("**", "").strip()) if title else ""
+    return heading if len(heading.split()) > 1 and not _STEP_SECTION.fullmatch(heading) else None
+
+
 def parse_steps(plan: str) -> list[Step]:
-    """List items under Build order, Next steps and Phase N. A design with no such section has no steps."""
+    """List items under Steps, Build order and Phase N. A design with no such section has no steps."""
     steps: list[list[str]] = []
     section_level: int | None = None
     indent: int | None = None
@@ -121,4 +130,4 @@ def _need(before: str, line: str, first_line: str) -> str:
             return "changed" if max(changes, default=-1) > max(creates, default=-1) else "exists"
         if _ADDS.match(words):
             return "changed" if _ADDS_TO.search(before) else "exists"
-    return "exists"
+    return "changed"

@@ -1,6 +1,10 @@
 """Short forms of what people and agents wrote."""
 
 import re
+from collections.abc import Sequence
+from typing import TypeVar
+
+_T = TypeVar("_T")
 
 SENTENCE_ENDS = (".", "!", "?", "…", "。", "！", "？")
 
@@ -62,6 +66,14 @@ def excerpt(markdown: str, limit: int) -> str:
             return kept.rstrip(":") if len(kept) > limit // 3 else clip(longer, limit)
         kept = longer
     return kept.rstrip(":") or clip(markdown, limit)
+
+
+def spread(items: Sequence[_T], most: int) -> list[_T]:
+    """The first, the last, and evenly spaced ones between."""
+    most = max(most, 2)
+    if len(items) <= most:
+        return list(items)
+    return [items[place * (len(items) - 1) // (most - 1)] for place in range(most)]
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

@@ -67,7 +67,7 @@ def command(
         # The page and the terminal show who is waiting before any model is asked.
         with _at_the_end(rewrite) if writer else nullcontext():
             write_page(workspace, recap, writer=writer.label if writer else None)
-            wants_browser = bool(recap.projects or recap.waiting) and not (no_open or as_json)
+            wants_browser = bool(recap.projects or recap.queue) and not (no_open or as_json)
             opened = wants_browser and open_in_browser(workspace.paths.page.as_uri())
             if not as_json:
                 print_summary(recap, opened=opened)

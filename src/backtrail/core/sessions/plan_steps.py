@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _SKIPPED_FOLDERS = ("node_modules", "venv", "target", "__pycache__")
 _MOST_FILES = 20_000
+_MOST_PLANS = 20
 
 
 def check_plan(workspace: Workspace, row: SessionRow, items: WorkItems) -> list[PlanStep]:
@@ -24,8 +25,19 @@ def check_plan(workspace: Workspace, row: SessionRow, items: WorkItems) -> list[
         return []
     from backtrail.base.text.plans import parse_steps
 
-    evidence = _Evidence(workspace, row, items.plan_position)
+    evidence = _Evidence(workspace, row, _plan_position(workspace, row, items))
     return [PlanStep(step.text, evidence.status(step.files)) for step in parse_steps(items.plan)]
+
+
+def _plan_position(workspace: Workspace, row: SessionRow, items: WorkItems) -> int:
+    """Where the current plan was put forward. What was edited before that was for another plan."""
+    calls = turns.last_turns(workspace.store, row.pk, "tool", kind="plan", limit=_MOST_PLANS)
+    if len(calls) < 2:
+        return items.plan_position
+    first = next(
+        call for call in reversed(calls) if call is calls[0] or (call.text and call.text == calls[0].text)
+    )
+    return max(items.plan_position, turns.offset_of(workspace.store, row.pk, first.number) + 1)
 
 
 class _Evidence:
@@ -39,7 +51,9 @@ class _Evidence:
         )
 
     def status(self, files: "list[NamedFile]") -> StepStatus:
-        verdicts = {self._verdict(file) for file in files} if self._folders else set()
+        verdicts = {
+            self._verdict(file) if self._folders else self._verdict_from_edits(file) for file in files
+        }
         return (
             "outstanding" if "outstanding" in verdicts else "done" if verdicts == {"done"} else "unverified"
         )
@@ -47,11 +61,19 @@ class _Evidence:
     def _verdict(self, file: "NamedFile") -> StepStatus:
         found = self._find(file.path)
         if file.need == "gone":
-            return "unverified" if found else "done"
+            return "done" if self._changed and not found else "unverified"
         if not found:
             return "outstanding" if len(self._listing) < _MOST_FILES else "unverified"
-        is_changed = any(os.path.realpath(path) in self._changed for path in found)
-        return "done" if file.need == "exists" or is_changed else "unverified"
+        if any(os.path.realpath(path) in self._changed for path in found):
+            return "done"
+        # A command may have made it, once work on the plan had begun.
+        is_new = file.need == "exists" and self._changed and found[0].lstat().st_mtime >= self._planned_at
+        return "done" if is_new else "unverified"
+
+    def _verdict_from_edits(self, file: "NamedFile") -> StepStatus:
+        tail = os.sep + os.path.normpath(file.path).lstrip(os.sep)
+        is_edited = file.need != "gone" and any(path.endswith(tail) for path in self._changed)
+        return "done" if is_edited else "unverified"
 
     def _find(self, name: str) -> list[Path]:
         """Plans often give only the tail of a path."""
@@ -66,15 +88,19 @@ class _Evidence:
         return [path for path, _ in zip(_walk(self._folders[-1]), range(_MOST_FILES), strict=False)]
 
     @cached_property
+    def _planned_at(self) -> float:
+        offset = max(0, self._plan_position - 1)
+        before = turns.load_turns(self._workspace.store, self._row.pk, offset=offset, limit=1)
+        return before[0].at.timestamp() if before and before[0].at else self._row.updated_at or 0
+
+    @cached_property
     def _changed(self) -> set[str]:
         """Files edited since the plan appeared, by any session in the project."""
-        store, row = self._workspace.store, self._row
+        store, row, since = self._workspace.store, self._row, self._planned_at
         paths = [edit.path for edit in turns.edits(store, row.pk) if edit.position >= self._plan_position]
-        before = turns.load_turns(store, row.pk, offset=max(0, self._plan_position - 1), limit=1)
-        planned_at = before[0].at.timestamp() if before and before[0].at else row.updated_at or 0
-        for other in sessions.every_session(store, since=planned_at):
-            if other.pk != row.pk and not other.host and other.project_path == row.project_path:
-                paths += [edit.path for edit in turns.edits(store, other.pk) if (edit.at or 0) >= planned_at]
+        for other in sessions.every_session(store, since=since):
+            if other.pk != row.pk and (other.host, other.project_path) == (row.host, row.project_path):
+                paths += [edit.path for edit in turns.edits(store, other.pk) if (edit.at or 0) >= since]
         return {os.path.realpath(path) for path in paths}
 
 

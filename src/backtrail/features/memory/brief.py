@@ -25,7 +25,8 @@ from backtrail.features.recap.evidence import Evidence
 from backtrail.features.recap.set_aside import Shelf
 from backtrail.model import Session, Todo
 from backtrail.store.rescrub import is_outdated
-from backtrail.store.sessions import SessionRow
+from backtrail.store.sessions import SessionRow, session_by_id
+from backtrail.store.turns import files_edited
 
 DEFAULT_BUDGET = 500
 
@@ -67,12 +68,15 @@ def project_brief(
         for row in visible_sessions(workspace)
         if not row.host and row.project_path in places and row.id != own_id
     ]
-    members = _current_work(workspace, rows, signals, real)
+    checkout = find_checkout(real, workspace.paths.home)
+    here = checkout.worktree if checkout else None
+    members = _current_work(workspace, rows, signals, here)
     brief.last_session = members[0].session if members else None
-    brief.todos = [todo for todo in Project(members).todos if todo.is_open] if members else []
+    project = Project(members, lead=members[0]) if members else None
+    brief.todos = [todo for todo in project.todos if todo.is_open] if project else []
     brief.notes = project_notes(workspace, path, _MOST_NOTES)
     brief.live = list(_running_in(workspace, path, signals))
-    brief.text = _fit(clip(project_name(path), 60), list(_sections(workspace, brief, members)), budget)
+    brief.text = _fit(clip(project_name(path), 60), list(_sections(workspace, brief, project, here)), budget)
     return brief
 
 
@@ -82,17 +86,15 @@ def _project_of(workspace: Workspace, folder: str) -> str:
 
 
 def _current_work(
-    workspace: Workspace, rows: Sequence[SessionRow], signals: Signals, folder: str
+    workspace: Workspace, rows: Sequence[SessionRow], signals: Signals, worktree: str | None
 ) -> list[Evidence]:
-    """The last session, by preference in this worktree, and then the others in the recap's window."""
+    """This worktree's last session, and then its others in the recap's window."""
     shelf = Shelf(workspace, rows)
-    current = [row for row in rows if not shelf.holds(row)]
+    current = [row for row in rows if not shelf.holds(row) and (row.worktree or worktree) == worktree]
     if not current:
         return []
     cutoff = time.time() - workspace.settings.days * DAY
     chosen = [row for row in current if (row.updated_at or 0) >= cutoff] or current[:1]
-    checkout = find_checkout(folder, workspace.paths.home)
-    chosen.sort(key=lambda row: checkout is not None and row.worktree != checkout.worktree)
     chosen = chosen[:_SESSIONS_WITH_TODOS]
     described = describe(workspace, chosen, signals)
     return [Evidence(workspace, row, session) for row, session in zip(chosen, described, strict=True)]
@@ -106,18 +108,11 @@ def _running_in(workspace: Workspace, path: str, signals: Signals) -> Iterator[S
             yield session
 
 
-def _sections(workspace: Workspace, brief: Brief, members: Sequence[Evidence]) -> Iterator[_Section]:
-    if last := brief.last_session:
-        facts = filter(None, (last.agent, age(last.updated_at), last.branch, f"id {last.short_id}"))
-        lines = [f"{line.label}: {line.text}" for line in story.tell(members[0]) if line.text != last.title]
-        if (test := members[0].last_test) and test.failed:
-            lines.append(f"The last test command failed: {story.code(test.command)}")
-        # How it ended matters most, and what comes last is the first to be cut.
-        yield _Section(f"Last session: {clip(last.title, 80)} ({clip(', '.join(facts), 120)})", lines[::-1])
-    if brief.todos:
-        ordered = sorted(brief.todos, key=lambda todo: todo.status != "in_progress")
-        marks = {"in_progress": " (in progress)"}
-        yield _Section("Open todos:", [clip(t.text, 120) + marks.get(t.status, "") for t in ordered])
+def _sections(
+    workspace: Workspace, brief: Brief, project: Project | None, here: str | None
+) -> Iterator[_Section]:
+    if project:
+        yield from _last_work(project)
     if brief.notes:
         home = workspace.paths.home
         listed = [
@@ -126,12 +121,56 @@ def _sections(workspace: Workspace, brief: Brief, members: Sequence[Evidence]) -
         ]
         yield _Section("Recent notes:", listed)
     if brief.live:
-        running = [
-            f"{session.agent}, {session.live.state}: {clip(session.title, 70)} (id {session.short_id})"
-            for session in brief.live
-            if session.live
-        ]
+        running = [_name_running(workspace, session, here) for session in brief.live]
         yield _Section("Other agents live in this project:", running)
+
+
+def _last_work(project: Project) -> Iterator[_Section]:
+    lead, last = project.lead, project.lead.session
+    facts = filter(None, (last.agent, age(last.updated_at), last.branch, f"id {last.short_id}"))
+    lines = [
+        f"{line.label}: {line.text.replace('You ', 'The user ', 1) if line.label == 'Stopped' else line.text}"
+        for line in story.tell(lead)
+        if line.text != last.title and line.label != "Refused"
+    ]
+    test = lead.last_test
+    is_silent_failure = test and test.turn.status == "failed" and not test.has_output and lead.is_test_current
+    if test and (lead.failing_test or is_silent_failure):
+        lines.append(f"The last test command failed: {story.code(test.turn.text)}")
+    # How it ended matters most, and what comes last is the first to be cut.
+    yield _Section(f"Last session: {clip(last.title, 80)} ({clip(', '.join(facts), 120)})", lines[::-1])
+    if refused := list(dict.fromkeys(story.name_call(call) for call in reversed(lead.refusals))):
+        yield _Section("The user refused these there, so ask before trying them:", refused)
+    marks = {"in_progress": " (in progress)"}
+    todos = [
+        clip(todo.text, 120) + marks.get(todo.status, "") for todo in project.current_todos if todo.is_open
+    ]
+    if todos:
+        yield _Section("Open todos:", todos)
+    if older := [
+        f"{clip(each.title, 50)} ({age(each.updated_at)}): {_in_one_line(each.todos)}"
+        for each in project.older_todos
+    ]:
+        yield _Section("Todos left from earlier work, which may be done or dropped:", older)
+
+
+def _in_one_line(todos: Sequence[Todo]) -> str:
+    return clip("; ".join(todo.text for todo in todos), 120)
+
+
+def _name_running(workspace: Workspace, session: Session, here: str | None) -> str:
+    """With its branch and the files that it has edited, so that the reader can keep out of its way."""
+    assert session.live
+    row = session_by_id(workspace.store, session.source, session.id)
+    edited = files_edited(workspace.store, row.pk)[::-1] if row else []
+    facts = (
+        f"id {session.short_id}",
+        session.branch and f"branch {clip(session.branch, 60)}",
+        session.worktree and session.worktree != here and "in another worktree",
+        edited and f"edited {story.name_files(edited)}",
+    )
+    told = ", ".join(fact for fact in facts if isinstance(fact, str))
+    return f"{session.agent}, {session.live.state}: {clip(session.title, 70)} ({told})"
 
 
 def _fit(name: str, sections: Sequence[_Section], budget: int) -> str:

@@ -9,14 +9,15 @@ from msgspec import json
 from backtrail.base.paths import recorded_path
 from backtrail.base.text.prose import clip
 from backtrail.core.llm.prompts import both_ends
+from backtrail.core.sessions.sample import Sample
 from backtrail.features.recap.shapes import Card
-from backtrail.model import Turn
+from backtrail.model import Ending, Turn
 from backtrail.store import turns
 from backtrail.store.database import Store
 from backtrail.store.sessions import SessionRow, every_session, session_by_id
 
 # Raise this when the prompt changes enough that old text should be written again.
-_VERSION = 1
+_VERSION = 2
 _LISTED = 8
 _SPEAKERS = {"user": "developer", "assistant": "agent"}
 _ENDINGS = {
@@ -36,6 +37,7 @@ class Brief:
         self.card = card
         self._store, self._lead = store, lead
         self._turns = _last_turns(store, lead)
+        self._earlier = Sample(store, lead.pk, before=self._turns[0].number if self._turns else 0)
         self._files = turns.files_edited(store, lead.pk)
         self.key = sha256(json.encode([_VERSION, lead.pk, self.facts()])).digest()
 
@@ -43,6 +45,15 @@ class Brief:
     def is_under_way(self) -> bool:
         live = self.card.sessions[0].live
         return live is not None and live.state in ("waiting", "working")
+
+    @property
+    def has_open_work(self) -> bool:
+        """Asked for a next step when there is none, a model makes one up."""
+        return self.card.has_open_work and not self.is_under_way
+
+    @property
+    def _ending(self) -> Ending:
+        return self._lead.ending if self.card.sessions[0].stopped_mid_task else "finished"
 
     def facts(self, scale: float = 1) -> dict[str, Any]:
         """`scale` shortens the quoted text, for a small window."""
@@ -56,10 +67,12 @@ class Brief:
             "branch": clip((card.git.branch if card.git else lead.branch) or "", 80),
             "git": self._git(),
             "first_request": clip(lead.opening or "", int(400 * scale)),
+            "earlier_turns": self._earlier.lines(scale * scale),
             "last_turns": [_quote(turn, turn is self._turns[-1], scale) for turn in self._turns],
-            "state": "the turn is still under way" if self.is_under_way else _ENDINGS[lead.ending],
+            "state": "the turn is still under way" if self.is_under_way else _ENDINGS[self._ending],
+            "commits": lines([commit.subject for commit in reversed(card.commits)]),
             "edited_files": lines([recorded_path(path).name for path in reversed(self._files)]),
-            "open_todos": lines([todo.text for todo in card.todos if todo.is_open]),
+            "open_todos": lines([todo.text for todo in card.current_todos if todo.is_open]),
             "outstanding_plan_steps": lines([s.text for s in card.plan_steps if s.status == "outstanding"]),
             "problems": lines([finding.text for finding in card.evidence]),
             "other_sessions": lines([session.title for session in card.sessions[1:]]),
@@ -108,5 +121,6 @@ def _last_turns(store: Store, lead: SessionRow) -> list[Turn]:
 
 def _quote(turn: Turn, is_last: bool, scale: float) -> str:
     if turn.role == "tool":
-        return f"command ({turn.status or 'not finished'}): {clip(turn.text, int(160 * scale))}"
+        outcome = "refused" if turn.refused else turn.status or "not finished"
+        return f"command ({outcome}): {clip(turn.text, int(160 * scale))}"
     return f"{_SPEAKERS[turn.role]}: {both_ends(turn.text, int((900 if is_last else 400) * scale))}"

@@ -9,9 +9,11 @@ from backtrail.base.clock import DAY
 from backtrail.base.config import MAX_DAYS
 from backtrail.base.git.status import read_statuses
 from backtrail.base.log import log_step
-from backtrail.base.text.prose import count, excerpt
+from backtrail.base.text.prose import count
+from backtrail.base.text.replies import gist
 from backtrail.core.ingest.refresh import RefreshOptions
-from backtrail.core.live.signals import live_signals
+from backtrail.core.live.signals import live_signals, settle, survey
+from backtrail.core.live.status import describe_status
 from backtrail.core.notes.projects import project_notes
 from backtrail.core.notes.sync import sync_notes
 from backtrail.core.sessions.describe import Signals, describe, describe_unstored
@@ -24,7 +26,7 @@ from backtrail.features.recap.cards import Project
 from backtrail.features.recap.evidence import Evidence
 from backtrail.features.recap.set_aside import Shelf
 from backtrail.features.recap.shapes import Group, Recap
-from backtrail.model import Session
+from backtrail.model import Need, Session
 from backtrail.store.sessions import SessionRow, session_by_id
 
 # A waiting agent must not stay hidden behind another process's long refresh.
@@ -56,9 +58,11 @@ def build_recap(
         )
         unread = workspace.refresh(options).deferred
         sync_notes(workspace)
-    signals = {
-        key: signal for key, signal in live_signals(workspace).items() if not sources or key[0] in sources
-    }
+    seen = survey(workspace)
+    running = settle(workspace, seen)
+    signals = {key: each for key, each in running.items() if not sources or key[0] in sources}
+    status = describe_status(workspace, running, seen.leftovers)
+    queue = [need for need in status.queue if not sources or need.source in sources]
 
     stored = visible_sessions(workspace, Filters(sources=tuple(sources)))
     rows, shelved = _choose(workspace, stored, signals, cutoff)
@@ -77,6 +81,8 @@ def build_recap(
         group=group,
         waiting=_waiting(workspace, members, signals),
         your_turn=[_with_reason(m) for m in members if m.session.live and m.session.live.state == "idle"],
+        queue=queue,
+        queue_sessions=_sessions_of(workspace, queue, status.sessions),
         projects=[project.card(group, statuses, workspace.clean) for project in shown],
         more_projects=len(projects) - len(shown),
         set_aside=shelved,
@@ -136,6 +142,16 @@ def _waiting(workspace: Workspace, members: list[Evidence], signals: Signals) ->
     return sorted(waiting, key=lambda s: s.live.since.timestamp() if s.live and s.live.since else math.inf)
 
 
+def _sessions_of(workspace: Workspace, queue: list[Need], running: list[Session]) -> list[Session]:
+    """One that died is not among the running."""
+    known = {session.full_id: session for session in running}
+    dead = (
+        session_by_id(workspace.store, need.source, need.id) for need in queue if need.full_id not in known
+    )
+    known |= {session.full_id: session for session in describe(workspace, list(filter(None, dead)), {})}
+    return [known[need.full_id] for need in queue]
+
+
 def _with_reason(member: Evidence) -> Session:
     live, row = member.session.live, member.row
     assert live
@@ -143,11 +159,11 @@ def _with_reason(member: Evidence) -> Session:
         live.reason, live.detail = "question", member.question
     elif row.ending in ("limit", "error"):
         live.reason, live.detail = "usage limit" if row.ending == "limit" else "error", row.ending_detail
-    elif row.ending != "finished":
+    elif member.ending != "finished":
         live.reason = "interrupted"
     else:
         live.reason = live.reason or "finished"
-        live.detail = live.detail or (excerpt(member.last_reply.text, 160) if member.last_reply else None)
+        live.detail = live.detail or (gist(member.last_reply.text, 160) if member.last_reply else None)
     return member.session
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from backtrail.core.notes.projects import ProjectNote
-from backtrail.model import PlanStep, Session, Todo
+from backtrail.model import Commit, Need, PlanStep, Session, Todo
 
 Group = Literal["project", "session"]
 # In the order in which cards appear. All but the last survive the limit.
@@ -38,10 +38,20 @@ class Finding(Struct):
     session_id: str
 
 
+class OlderTodos(Struct):
+    """Open todos of work that came before the card's story."""
+
+    session_id: str
+    title: str
+    updated_at: datetime | None
+    todos: list[Todo]
+
+
 class Card(Struct, kw_only=True):
     """`summary` is `story` as one text, unless the model named in `written_by` wrote it.
 
     The first session is the one that the story is about, and `git` is its working tree.
+    `todos` are every session's, and `current_todos` those that belong to the story.
     """
 
     name: str
@@ -54,10 +64,15 @@ class Card(Struct, kw_only=True):
     summary: str
     story: list[StoryLine]
     next_step: str
+    has_open_work: bool = False
     written_by: str | None = None
     evidence: list[Finding]
     todos: list[Todo]
+    current_todos: list[Todo] = field(default_factory=list)
+    older_todos: list[OlderTodos] = field(default_factory=list)
     plan_steps: list[PlanStep]
+    commits: list[Commit] = field(default_factory=list)
+    pull_requests: list[str] = field(default_factory=list)
     notes: list[ProjectNote] = field(default_factory=list)
     sessions: list[Session]
     more_sessions: int
@@ -72,6 +87,9 @@ class Recap(Struct, kw_only=True):
     group: Group
     waiting: list[Session]
     your_turn: list[Session]
+    queue: list[Need] = field(default_factory=list)
+    # The session of each need, in the same order.
+    queue_sessions: list[Session] = field(default_factory=list)
     projects: list[Card]
     more_projects: int
     set_aside: int

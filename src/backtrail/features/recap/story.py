@@ -1,70 +1,134 @@
 """A card's words, put together from facts with no model."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 
 from backtrail.base.paths import recorded_path
-from backtrail.base.text.prose import clip, count, excerpt
+from backtrail.base.text.plans import plan_heading
+from backtrail.base.text.prompts import is_request, request_gist
+from backtrail.base.text.prose import SENTENCE_ENDS, clip, count
+from backtrail.base.text.replies import closing_question, gist
+from backtrail.base.text.subjects import LONG_SESSION, choose_subject, topic_words
 from backtrail.features.recap.evidence import Evidence
-from backtrail.features.recap.shapes import Finding, StoryLine
-from backtrail.model import PlanStep, Todo, Turn
+from backtrail.features.recap.shapes import StoryLine
+from backtrail.model import Commit, Turn
+from backtrail.store.subjects import course_of
 
 _GOAL_LENGTH = 200
 _REPLY_LENGTH = 260
 _NAMED_FILES = 3
+_NAMED_COMMITS = 2
+_ASSENT = re.compile(r"(?i)\W*(?:y|yes|yeah|yep|yup|sure|ok|okay|no|nope|do it|go ahead|[a-e1-9])\b")
 
 
 def tell(lead: Evidence) -> list[StoryLine]:
     """What the goal was, and where the work stands."""
-    lines = []
-    goal, request = lead.row.opening or "", lead.last_request
-    if goal:
-        lines.append(StoryLine("Goal", excerpt(goal, _GOAL_LENGTH)))
-    if request and not request.text.startswith(goal):
-        lines.append(StoryLine("Last asked", excerpt(request.text, _GOAL_LENGTH)))
+    goal, asked = _goal(lead), _last_asked(lead)
+    lines = [goal] if goal else []
+    if asked and asked not in [line.text for line in lines]:
+        lines.append(StoryLine("Last asked", asked))
     if lead.last_reply:
         said = StoryLine(
-            "Last reply" if lead.is_answered else "Earlier reply",
-            excerpt(lead.last_reply.text, _REPLY_LENGTH),
+            "Last reply" if lead.is_answered else "Earlier reply", gist(lead.last_reply.text, _REPLY_LENGTH)
         )
         lines.insert(len(lines) if lead.is_answered else 1, said)
     if lead.files_edited:
         lines.append(StoryLine("Edited", name_files(lead.files_edited)))
+    if lead.commits:
+        lines.append(StoryLine("Committed", _name_commits(lead.commits)))
+    if lead.pull_requests:
+        lines.append(StoryLine("Opened", _some(lead.pull_requests[::-1], 2, "more pull request")))
+    if lead.refusals and not (lead.last_call and lead.last_call.refused):
+        lines.append(StoryLine("Refused", f"You refused {name_call(lead.refusals[-1])}"))
     if state := _state(lead):
         lines.append(state)
     return lines
 
 
 def as_summary(story: Sequence[StoryLine]) -> str:
-    return " ".join(f"{line.label}: {_sentence(line.text)}" for line in story)
-
-
-def next_step(
-    members: Sequence[Evidence], todos: Sequence[Todo], steps: Sequence[PlanStep], findings: Sequence[Finding]
-) -> str:
-    """The most pressing thing to do. `members` starts with the session that the story is about."""
-    return _sentence(next(_candidates(members, todos, steps, findings)))
+    return " ".join(f"{line.label}: {sentence(line.text)}" for line in story)
 
 
 def name_files(paths: Sequence[str]) -> str:
-    names = ", ".join(f"`{recorded_path(path).name}`" for path in paths[:_NAMED_FILES])
-    return names + (
-        f" and {count(len(paths) - _NAMED_FILES, 'more file')}" if len(paths) > _NAMED_FILES else ""
-    )
+    names = [recorded_path(path) for path in paths]
+    shown = [each.name for each in names[:_NAMED_FILES]]
+    # Two files of one name are told apart by their folders.
+    labels = [
+        f"{each.parent.name}/{each.name}" if shown.count(each.name) > 1 else each.name for each in names
+    ]
+    return _some([f"`{label}`" for label in labels], _NAMED_FILES, "more file")
+
+
+def name_call(call: Turn) -> str:
+    """As the object of "refused"."""
+    if call.kind == "plan":
+        return "the plan"
+    if call.kind == "edit" and call.paths:
+        return f"an edit of {name_files(call.paths)}"
+    if call.kind == "shell" and call.text:
+        return code(call.text)
+    return f"{call.tool} {code(call.text)}" if call.text else f"{call.tool}"
 
 
 def code(text: str) -> str:
     return "`" + clip(text.replace("`", "'"), 90) + "`"
 
 
-def _sentence(text: str) -> str:
-    return text if text.endswith((".", "!", "?", "…", "。", "！", "？", "?”", ".”")) else f"{text}."
+def sentence(text: str) -> str:
+    return text if text.removesuffix("”").endswith(SENTENCE_ENDS) and text[-2:] != "…”" else f"{text}."
+
+
+def _some(names: Sequence[str], most: int, noun: str) -> str:
+    return ", ".join(names[:most]) + (f" and {count(len(names) - most, noun)}" if len(names) > most else "")
+
+
+def _name_commits(commits: Sequence[Commit]) -> str:
+    named = [
+        f"`{commit.hash[:7]}` {clip(commit.subject, 80)}".rstrip() + " (inferred)" * (not commit.certain)
+        for commit in reversed(commits)
+    ]
+    return _some(named, _NAMED_COMMITS, "earlier commit")
+
+
+def _goal(lead: Evidence) -> StoryLine | None:
+    """The first request, unless the session's plan or work says better what it was about."""
+    course = course_of(lead.workspace.store, lead.row.pk)
+    subject = choose_subject(course)
+    if not course.requests:
+        return None
+    first = request_gist(course.requests[0], _GOAL_LENGTH)
+    is_long = len(course.requests) >= LONG_SESSION
+    if subject and not subject.request and (is_long or len(topic_words(first)) < 2):
+        heading = plan_heading(course.plan or "")
+        return StoryLine("Goal", heading or subject.title) if is_long or heading else StoryLine("Goal", first)
+    # A long session may have left its first request behind.
+    lately = " ".join(turn.text[:400] for turn in (*lead.prompts[:2], lead.last_reply) if turn)
+    has_drifted = is_long and len(topic_words(first) & topic_words(lately)) < 2
+    return StoryLine("Began with" if has_drifted else "Goal", first)
+
+
+def _last_asked(lead: Evidence) -> str | None:
+    """A go-ahead comes with what it answered or followed."""
+    if not lead.prompts:
+        return None
+    last, request = lead.prompts[0], lead.last_request
+    said = request_gist(last.text, _GOAL_LENGTH)
+    if len(said) < 40 and _ASSENT.match(said):
+        before = lead.reply_before(last)
+        if question := before and closing_question(before.text):
+            return f"“{said}”, in answer to “{clip(question, _GOAL_LENGTH)}”"
+    if is_request(last.text) or request is None:
+        return said
+    if request.text.startswith(lead.row.opening or ""):
+        return f"“{said}”"
+    return f"{sentence(request_gist(request.text, _GOAL_LENGTH - 40))} Then: “{said}”"
 
 
 def _doing(call: Turn) -> str:
     if call.kind == "shell" and call.text:
         return f"running {code(call.text)}"
     if call.kind == "edit" and call.paths:
-        return f"editing {name_files(call.paths)}"
+        return f"{'trying to edit' if call.status == 'failed' else 'editing'} {name_files(call.paths)}"
     if call.kind == "question":
         return f"asking “{clip(call.text, 120)}”"
     return "asking for approval of its plan" if call.kind == "plan" else f"using {call.tool}"
@@ -76,54 +140,16 @@ def _state(lead: Evidence) -> StoryLine | None:
         return StoryLine("Waiting", (live.reason or "input needed").capitalize())
     if live and live.state == "working":
         return StoryLine("Now", f"Still {_doing(call)}" if call and not call.status else "Working on it")
-    moment = f" {'after' if call.status else 'while'} {_doing(call)}" if call else ""
+    if lead.session.continued_in and lead.ending == "finished":
+        return StoryLine("Continued", f"Its plan went on to session `{lead.session.continued_in[:8]}`")
+    if call and call.refused:
+        return StoryLine("Stopped", f"You refused {name_call(call)}")
+    moment = f" {'after' if call.status == 'ok' else 'while'} {_doing(call)}" if call else ""
     stopped = {
         "unanswered": "The last prompt got no answer",
         "open": f"The turn was cut off{moment}",
         "interrupted": f"You interrupted it{moment}",
         "limit": f"It hit a usage limit (“{clip(detail, 140)}”)" if detail else "It hit a usage limit",
         "error": f"It failed: {clip(detail, 140)}" if detail else "It failed with an error",
-    }.get(lead.row.ending)
+    }.get(lead.ending)
     return StoryLine("Stopped", stopped) if stopped else None
-
-
-def _candidates(
-    members: Sequence[Evidence], todos: Sequence[Todo], steps: Sequence[PlanStep], findings: Sequence[Finding]
-) -> Iterator[str]:
-    lead = members[0]
-    live, kinds = lead.session.live, {finding.kind for finding in findings}
-    if live and live.state == "waiting":
-        yield _unblock(
-            live.reason or "",
-            live.detail,
-            is_question=bool(lead.last_call and lead.last_call.kind == "question"),
-        )
-    if live and live.state == "working":
-        yield "Let it work; nothing is needed from you yet"
-    if lead.question:
-        yield f"Answer: {clip(lead.question, 200)}"
-    if lead.row.ending == "limit":
-        yield "Resume when the limit resets, or carry on in another agent"
-    if "tests_failed" in kinds:
-        yield "Fix the failing tests"
-    # Todos in progress come first, and the lead session's before the others'.
-    yield from (clip(todo.text, 200) for todo in todos if todo.is_open)
-    yield from (f"From the plan: {clip(step.text, 200)}" for step in steps if step.status == "outstanding")
-    for member in members:
-        if member.session.stopped_mid_task:
-            request = (
-                member.last_request.text if member is lead and member.last_request else member.session.title
-            )
-            verb = "Resume and finish" if member.session.resumable else "Finish"
-            yield f"{verb} “{excerpt(request, 120).rstrip('.')}”"
-    if "uncommitted_edits" in kinds:
-        yield "Review and commit the edits"
-    yield "No open work is on record"
-
-
-def _unblock(reason: str, detail: str | None, *, is_question: bool) -> str:
-    if reason == "plan approval":
-        return "Review the plan, and approve or change it"
-    if is_question or reason in ("input needed", "question"):
-        return f"Answer: {clip(detail, 200)}" if detail else "Answer its question"
-    return f"Approve or refuse {code(detail)}" if detail else "Answer its prompt"

@@ -6,6 +6,14 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from backtrail.base.text.prompts import (
+    PLAN_HANDOFF,
+    is_farewell,
+    is_mostly_output,
+    is_request,
+    own_words,
+    pasted_error,
+)
 from backtrail.base.text.prose import clip, is_substantive, sentences
 from backtrail.base.text.replies import closing_question
 from backtrail.features.resume.handoff.layout import Item, ends, head, size
@@ -16,6 +24,7 @@ GOAL = "Goal"
 WISHES = "The user's constraints, corrections and later requests"
 LATEST = "Latest request"
 
+_REFUSED = "The user refused"
 _BINDING = re.compile(
     r"\b(?:do(?:n['’]?t| not)|never|must(?:n['’]t)?|always|only|instead|actually|avoid|without|make sure"
     r"|ensure|prefer|rather|stop|wrong|should(?:n['’]t| not)|no longer|keep|leave|revert|undo|remember"
@@ -25,6 +34,12 @@ _BINDING = re.compile(
 )
 _REFUSAL = re.compile(r"user (?:said|provided the following reason[^:]*):\s*(.+)", re.DOTALL | re.IGNORECASE)
 _LOOK_AT = 200_000
+_SHORT_PASTE = 4
+_ASKS_FOR_NEWS = re.compile(
+    r"(?i)\W*(?:(?:ok|so|and)\W+)?(?:how(?:['’]s| is| are) .{0,30}(?:going|doing|looking|coming along)"
+    r"|(?:any |what['’]s the )?(?:status|updates?|progress|news)|(?:are you|is it) (?:done|there|stuck))"
+    r"(?: now| yet)?\W*"
+)
 
 
 class UserRequests(NamedTuple):
@@ -35,30 +50,34 @@ class UserRequests(NamedTuple):
     latest: Item | None
 
 
-def gather_wishes(turns: Sequence[Turn]) -> UserRequests:
+def gather_wishes(turns: Sequence[Turn], refusals: Sequence[Turn]) -> UserRequests:
     """Questions and failed calls need their output, which holds what the user answered."""
-    said = list(_statements(turns))
-    requests = [index for index, (_, is_request) in enumerate(said) if is_request] or list(range(len(said)))[
-        :1
-    ]
+    said = list(_statements(turns, refusals))
+    asking = [index for index, (_, is_asking) in enumerate(said) if is_asking]
+    requests = asking or list(range(len(said)))[:1]
     if not requests:
         return UserRequests(
             next((Item(turn.text, "quote") for turn in turns if turn.role == "user"), None), [], None
         )
     first, last = requests[0], requests[-1]
     later = [
-        # What binds outlasts what is merely recent.
-        Item(text, rank=index + len(said) * (bool(_binding(text)) or not is_request), shorten=condense)
-        for index, (text, is_request) in enumerate(said)
+        # What binds outlasts what is merely recent, and a refusal outlasts all.
+        Item(text, rank=index + len(said) * _weight(text, is_asking), shorten=condense)
+        for index, (text, is_asking) in enumerate(said)
         if index not in (first, last)
     ]
     closing = [said[last][0]] if last != first else []
     # "Push it" says nothing of the goal, but it is what was asked last.
     final = next((turn.text for turn in reversed(turns) if turn.role == "user"), "")
-    if not is_substantive(final) and not said[-1][0].endswith(final):
-        closing.append(final)
+    is_aside = not is_substantive(final) or _ASKS_FOR_NEWS.fullmatch(final)
+    if is_aside and final and not is_farewell(final) and not said[last][0].endswith(final):
+        closing.append(said[-1][0] if said[-1][0].endswith(f"said: {final}") else final)
     latest = Item("\n\nThen: ".join(closing), "quote", shorten=condense) if closing else None
     return UserRequests(Item(said[first][0], "quote", shorten=condense), later, latest)
+
+
+def _weight(text: str, is_asking: bool) -> int:
+    return 2 if text.startswith(_REFUSED) else int(bool(_binding(text)) or not is_asking)
 
 
 def condense(text: str, room: int) -> str:
@@ -78,33 +97,61 @@ def _binding(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(each for each in sentences(text[:_LOOK_AT]) if _BINDING.search(each)))
 
 
-def _statements(turns: Sequence[Turn]) -> Iterator[tuple[str, bool]]:
+def _statements(turns: Sequence[Turn], refusals: Sequence[Turn]) -> Iterator[tuple[str, bool]]:
     """Each thing that the user said, and whether it was a request rather than an answer."""
-    asked = None
+    asked, reason = None, None
+    unsaid = {(call.tool, call.text, call.at): call for call in refusals}
     for turn in turns:
         output = turn.output or ""
-        if turn.role == "assistant":
+        if turn.role == "user" and turn.text == reason:
+            reason = None  # it was quoted with its refusal
+        elif turn.role == "assistant":
             asked = closing_question(turn.text)
         elif turn.role == "user" and turn.text.startswith(TITLE_PREFIX):
             yield from _from_earlier_brief(turn.text)
+        elif turn.role == "user" and is_farewell(turn.text):
+            continue
         elif turn.role == "user" and asked and len(turn.text) < 40 and not _is_sentence(turn.text):
-            yield f"Asked “{clip(asked, 140)}”, the user said: {turn.text}", False
+            yield f"Asked “{clip(asked, 200)}”, the user said: {turn.text}", False
         elif _is_request(turn):
-            yield turn.text, True
+            yield _without_logs(turn.text), True
         elif turn.kind == "question" and turn.status == "ok" and output:
             question = "" if turn.text in output else f" to “{clip(turn.text, 140)}”"
             yield f"The user's answer{question}: {clip(output, 600)}", False
-        elif turn.status == "failed" and (reason := _REFUSAL.search(output)):
-            yield f"The user refused {turn.tool} ({clip(turn.text, 60)}) and said: {reason[1].strip()}", False
+        elif unsaid.pop((turn.tool, turn.text, turn.at), None) or (not turn.refused and _has_reason(turn)):
+            words = _REFUSAL.search(output)
+            reason = words[1].strip() if words else None
+            yield _refusal(turn, reason), False
         if turn.role == "user":
             asked = None
+    yield from ((_refusal(call, None), False) for call in unsaid.values())  # its subagents'
+
+
+def _has_reason(call: Turn) -> bool:
+    """A session whose transcript is gone may hold a refusal that is not marked as one."""
+    output = (call.output or "")[:400]
+    return call.status == "failed" and "reject" in output.lower() and bool(_REFUSAL.search(output))
+
+
+def _refusal(call: Turn, reason: str | None) -> str:
+    what = "a plan" if call.kind == "plan" else f"{call.tool} ({clip(call.text, 200)})".removesuffix(" ()")
+    return f"{_REFUSED} {what}" + (f" and said: {reason}" if reason else ". Do not do it without asking.")
+
+
+def _without_logs(prompt: str) -> str:
+    """A long log gives way to its error, since the transcript has the rest."""
+    if prompt.count("\n") < _SHORT_PASTE or prompt.startswith(PLAN_HANDOFF) or not is_mostly_output(prompt):
+        return prompt
+    error = pasted_error(prompt)
+    return f"{own_words(prompt)}\n[pasted output{f', with: {error}' if error else ''}]".strip()
 
 
 def _is_request(turn: Turn) -> bool:
-    """A slash command counts when it carries a sentence, and a subagent has only its task."""
+    """A slash command counts when it sets the agent to work, and a subagent has only its task."""
     if turn.role == "command":
-        return turn.text.startswith("/") and _is_sentence(turn.text)
-    return (turn.role == "user" or (turn.tool == "task" and not turn.kind)) and is_substantive(turn.text)
+        return turn.text.startswith("/") and is_request(turn.text)
+    is_prompt = turn.role == "user" or (turn.tool == "task" and not turn.kind)
+    return is_prompt and is_request(turn.text) and not _ASKS_FOR_NEWS.fullmatch(turn.text)
 
 
 def _is_sentence(text: str) -> bool:

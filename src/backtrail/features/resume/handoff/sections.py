@@ -7,10 +7,13 @@ from msgspec import structs
 
 from backtrail.base.clock import age
 from backtrail.base.git.status import read_status
-from backtrail.base.text.prose import clip, count, excerpt
+from backtrail.base.text.prompts import PLAN_HANDOFF, request_gist
+from backtrail.base.text.prose import clip, count
+from backtrail.base.text.replies import gist
 from backtrail.core.pages.export import code_span
 from backtrail.core.workspace import Workspace
 from backtrail.features.recap.evidence import Evidence
+from backtrail.features.recap.uncommitted import uncommitted_edits
 from backtrail.features.resume.handoff import requests
 from backtrail.features.resume.handoff.layout import Item, Section, ends
 from backtrail.model import Session, Turn
@@ -42,7 +45,9 @@ class Story:
     def opening(self, *, terse: bool) -> str:
         session, live = self._session, self._session.live
         is_busy = live and live.state in ("working", "waiting")
-        ending = f"is still {live.state}" if live and is_busy else _ENDINGS[session.ending]
+        ending = f"is still {live.state}" if live and is_busy else _ENDINGS[self._evidence.ending]
+        if session.continued_in and not is_busy:
+            ending = f"handed its plan on to session {session.continued_in}"
         place = f" in {clip(session.cwd, 300)}" if session.cwd else ""
         place += f" on {session.host}" if session.host else ""
         advice = (
@@ -60,8 +65,10 @@ class Story:
         return start if terse else f"{start} prints the whole conversation. {more}"
 
     def sections(self) -> list[Section]:
-        asked = requests.gather_wishes(list(self._conversation()))
+        asked = requests.gather_wishes(list(self._conversation()), self._evidence.refusals)
         plan, reply = self._evidence.items.plan, self._evidence.last_reply
+        if asked.goal and asked.goal.text.startswith(PLAN_HANDOFF) and plan and plan[:200] in asked.goal.text:
+            asked = asked._replace(goal=Item(request_gist(asked.goal.text, 200), "quote"))
         when = "" if self._evidence.is_answered else ", before the latest request"
         exchange = [
             Section(requests.LATEST, [asked.latest] if asked.latest else [], 5),
@@ -80,24 +87,28 @@ class Story:
             Section("Open", list(self._open()), 5),
             Section("Last steps", self._last_steps(), 1.5),
             Section("Files changed", self._files(), 3),
+            Section("Commits and pull requests", self._commits(), 2),
             Section("Last failure", list(self._failure()), 3.5),
             Section("Git state", list(self._git()), 2),
         ]
 
     def _conversation(self) -> Iterator[Turn]:
-        """A fork that holds only its new turns has its goal in the session that it came from."""
+        """The goal may be in the session that planned this one, or that a bare fork came from."""
         store = self._workspace.store
         lineage = [(self._row, self._turns)]
         for _ in range(_MOST_FORKS):
             row, own = lineage[-1]
-            parent = row.forked_from and session_by_id(store, row.source, row.forked_from)
+            origin = row.forked_from or row.continued_from
+            parent = origin and session_by_id(store, row.source, origin)
             if not parent or row.kind != "main" or any(turn.inherited for turn in own):
                 break
             every = turns.load_turns(store, parent.pk)
             lineage.append((parent, [t for t in every if t.at and t.at.timestamp() <= (row.created_at or 0)]))
         for row, own in reversed(lineage):
             for turn in own:
-                has_answer = turn.kind == "question" or turn.status == "failed"
+                if turn.text.startswith(PLAN_HANDOFF) and row.pk != lineage[-1][0].pk:
+                    continue  # nobody typed it, and the plan has its own section
+                has_answer = turn.kind == "question" or turn.status == "failed" or turn.refused
                 yield (
                     structs.replace(turn, output=turns.output_of(store, row.pk, turn.number))
                     if has_answer
@@ -110,15 +121,22 @@ class Story:
     def _done(self) -> Iterator[Item]:
         evidence, top = self._evidence, len(self._turns)
         for index, turn in enumerate(self._reports()):
-            yield Item(f"Reported at turn {turn.number}: {excerpt(turn.text, _LONGEST_REPORT)}", rank=index)
+            yield Item(f"Reported at turn {turn.number}: {gist(turn.text, _LONGEST_REPORT)}", rank=index)
         yield from (Item(todo.text, rank=top) for todo in evidence.items.todos if todo.status == "done")
         yield from (
             Item(f"Plan step: {step.text}", rank=top) for step in evidence.plan_steps if step.status == "done"
         )
-        if (test := evidence.last_test) and not test.failed:
-            edited = any(turn.kind == "edit" and turn.status == "ok" for turn in self._after(test.turn))
-            verdict = "The last test run passed" + ", but edits followed" * edited
-            yield Item(f"{verdict}: {code_span(clip(test.command, 160))}", rank=top + 1)
+        if (test := evidence.last_test) and test.verdict == "passed":
+            verdict = "The last test run passed" + ", but edits followed" * self._has_edits_after(test.turn)
+            yield Item(f"{verdict}: {code_span(clip(test.turn.text, 160))}", rank=top + 1)
+
+    def _has_edits_after(self, call: Turn) -> bool:
+        return any(turn.kind == "edit" and turn.status == "ok" for turn in self._after(call))
+
+    def _commits(self) -> list[Item]:
+        commits, opened = self._evidence.commits, self._evidence.pull_requests
+        lines = [f"{each.hash[:7]} {each.subject}" + " (inferred)" * (not each.certain) for each in commits]
+        return [Item(line, rank=index) for index, line in enumerate([*lines, *opened])]
 
     def _reports(self) -> Iterator[Turn]:
         """The reply that closed each earlier request."""
@@ -134,22 +152,32 @@ class Story:
                 closing = None
 
     def _open(self) -> Iterator[Item]:
-        evidence, row = self._evidence, self._row
+        evidence = self._evidence
         items = []
-        if row.ending != "finished":
+        if evidence.ending != "finished":
             call = evidence.last_call
-            unknown = (
-                f" It is not known how this ended: {self._step(call)}" if call and not call.status else ""
-            )
-            stage = "not begun" if row.ending == "unanswered" else "unfinished"
-            items.append(f"The latest request is {stage}.{unknown}")
+            stage = "not begun" if evidence.ending == "unanswered" else "unfinished"
+            if call and call.refused:
+                items.append(
+                    f"The user stopped the work by refusing {self._step(call)}. Ask what to do instead."
+                )
+            elif call and not call.status:
+                items.append(
+                    f"The latest request is {stage}. It is not known how this ended: {self._step(call)}"
+                )
+            else:
+                items.append(f"The latest request is {stage}.")
         if evidence.question:
             items.append(f"The user has not answered: {evidence.question}")
-        if (test := evidence.last_test) and test.failed:
-            items.append(f"The last test run failed: {code_span(clip(test.command, 160))}")
-        items += [
-            todo.text + " (in progress)" * (todo.status == "in_progress") for todo in evidence.open_todos
-        ]
+        if failing := evidence.failing_test:
+            items.append(f"The last test run failed: {code_span(clip(failing.text, 160))}")
+        if evidence.has_left_its_todos and evidence.open_todos:
+            older = "; ".join(todo.text for todo in evidence.open_todos)
+            items.append(f"Left unticked before the later requests, and perhaps done or dropped: {older}")
+        else:
+            items += [
+                todo.text + " (in progress)" * (todo.status == "in_progress") for todo in evidence.open_todos
+            ]
         steps = evidence.plan_steps
         if steps and all(step.status == "unverified" for step in steps):
             items.append("No step of the plan could be confirmed from the files. Check each one.")
@@ -165,7 +193,10 @@ class Story:
             turn for turn in (self._after(prompts[0]) if prompts else self._turns) if turn.kind and turn.text
         ]
         items = [
-            Item(self._step(call) + _OUTCOMES[call.status], rank=index)
+            Item(
+                self._step(call) + (" (refused by the user)" if call.refused else _OUTCOMES[call.status]),
+                rank=index,
+            )
             for index, call in enumerate(calls[-_LAST_STEPS:])
         ]
         # The agent never got to say what its last command showed.
@@ -176,7 +207,7 @@ class Story:
 
     def _files(self) -> list[Item]:
         # From the turns, since a fork carries on its parent's edits too.
-        edits = [turn for turn in self._turns if turn.kind == "edit"]
+        edits = [turn for turn in self._turns if turn.kind == "edit" and not turn.refused]
         unsure = {path: _OUTCOMES[None] for turn in edits if not turn.status for path in turn.paths}
         sure = [path for turn in edits if turn.status == "ok" for path in turn.paths]
         notes = unsure | dict.fromkeys([*sure, *self._evidence.files_edited], "")
@@ -188,9 +219,17 @@ class Story:
         if self._row.ending_detail:
             yield Item(f"The session ended with: {clip(self._row.ending_detail, 300)}", "plain", rank=1)
         test = self._evidence.last_test
-        failed = [turn for turn in self._turns if turn.status == "failed" and turn.kind != "recall"]
+        failed = [
+            turn
+            for turn in self._turns
+            if turn.status == "failed" and turn.kind != "recall" and not turn.refused
+        ]
         # A test that still fails matters more than a later slip, such as a search without matches.
-        last = test.turn if test and test.failed else failed[-1] if failed else None
+        if test and test.row.pk == self._row.pk and (test.verdict == "failed" or test.turn in failed):
+            failed += [test.turn] * self._evidence.is_test_current
+        # What failed before the last request but one is history.
+        since = min((prompt.number for prompt in self._evidence.prompts[:2]), default=0)
+        last = failed[-1] if failed and (failed[-1].number > since or self._evidence.failing_test) else None
         if last is None:
             return
         later = self._after(last)
@@ -222,7 +261,7 @@ class Story:
         facts += [count(status.unpushed, "unpushed commit")] if status.unpushed else []
         facts += [f"{status.behind} behind its upstream"] if status.behind else []
         yield Item(clean(", ".join(facts) + "."), "plain", rank=2)
-        own = self._evidence.uncommitted_edits(status)
+        own = uncommitted_edits(self._evidence, status)
         for path in list(dict.fromkeys([*own, *status.dirty]))[:_MOST_DIRTY_FILES]:
             yield Item(clean(path), rank=path in own)
 
@@ -236,9 +275,13 @@ class Story:
         )
 
     def _after(self, turn: Turn) -> list[Turn]:
-        return self._turns[[each.number for each in self._turns].index(turn.number) + 1 :]
+        if turn in self._turns:
+            return self._turns[self._turns.index(turn) + 1 :]
+        return [each for each in self._turns if each.at and turn.at and each.at > turn.at]  # a subagent's
 
     def _step(self, call: Turn) -> str:
+        if call.kind == "plan":
+            return f"{call.tool} (its plan)"
         return (
             f"{call.tool} {code_span(clip(self._relative(call.text), 200))}" if call.text else f"{call.tool}"
         )
