@@ -78,9 +78,3 @@ def spread(items: Sequence[_T], most: int) -> list[_T]:
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
-
-
-def closing_question(reply: str) -> str | None:
-    from backtrail.base.text import replies
-
-    return replies.closing_question(reply)
