@@ -6,12 +6,13 @@ from msgspec import Struct, field, structs
 
 from backtrail.base.text.tokens import BYTES_PER_TOKEN
 from backtrail.core.live.lookup import look_up
+from backtrail.core.sessions.filters import source_name
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError
 from backtrail.features.resume.handoff.layout import lay_out
 from backtrail.features.resume.handoff.sections import Story
 from backtrail.features.resume.programs import make_launch
-from backtrail.features.resume.resume import launch_problems
+from backtrail.features.resume.resume import choose_folder, launch_problems
 from backtrail.model import DEFAULT_BRIEF_TOKENS, Launch, Session
 
 LEAST_BUDGET = 200
@@ -29,6 +30,8 @@ class Handoff(Struct):
     tokens: int
     launch: Launch | None = None
     problems: list[str] = field(default_factory=list)
+    # Why the next agent does not start where the session began.
+    moved: str | None = None
 
     def checked(self) -> Launch:
         if self.problems or not self.launch:
@@ -39,13 +42,19 @@ class Handoff(Struct):
 
 
 def write_handoff(
-    workspace: Workspace, session_id: str, *, to: str | None = None, budget: int = DEFAULT_BRIEF_TOKENS
+    workspace: Workspace,
+    session_id: str,
+    *,
+    to: str | None = None,
+    budget: int = DEFAULT_BRIEF_TOKENS,
+    folder: str | None = None,
 ) -> Handoff:
     if budget < LEAST_BUDGET:
         raise InputError(
             f"A budget of {budget} tokens is too small for a brief. Give {LEAST_BUDGET} or more."
         )
     if to is not None:
+        to = source_name(to)
         workspace.sources.require(to, "--to")
         budget = min(budget, MOST_STARTING_BUDGET)
     workspace.ensure_fresh()
@@ -57,8 +66,9 @@ def write_handoff(
     handoff = Handoff(session, brief, math.ceil(len(brief.encode()) / BYTES_PER_TOKEN))
     if to is None:
         return handoff
-    launch = make_launch(_start_argv(workspace, to, brief), session.cwd, session.host)
-    return structs.replace(handoff, launch=launch, problems=launch_problems(workspace, launch))
+    start, moved = choose_folder(workspace, session, folder)
+    launch = make_launch(_start_argv(workspace, to, brief), start, session.host)
+    return structs.replace(handoff, launch=launch, problems=launch_problems(workspace, launch), moved=moved)
 
 
 def _start_argv(workspace: Workspace, name: str, brief: str) -> list[str]:
