@@ -68,6 +68,7 @@ BUILT_IN = {
     "copilot-cli": Agent("Copilot CLI", "copilot_cli:CopilotCli", ("~/.copilot", "$COPILOT_HOME")),
     "pi": Agent("Pi", "pi:Pi", ("~/.pi/agent", "$PI_CODING_AGENT_DIR", "$PI_CODING_AGENT_SESSION_DIR")),
     "qwen": Agent("Qwen Code", "qwen:Qwen", ("~/.qwen", "$QWEN_HOME", "$QWEN_RUNTIME_DIR")),
+    "kilo": Agent("Kilo Code", "kilo:Kilo", ("~/.local/share/kilo", "$XDG_DATA_HOME/kilo", "$KILO_DB")),
     "chatgpt": Agent("ChatGPT", "chatgpt:ChatGpt", ()),
     "claude-ai": Agent("Claude.ai", "claude_ai:ClaudeAi", ()),
 }

@@ -15,6 +15,7 @@ from backtrail.sources.events import (
     Command,
     Event,
     Facts,
+    FileChanged,
     Inherited,
     Prompt,
     Reply,
@@ -28,8 +29,9 @@ from backtrail.sources.readers.format_checks import ExpectedFields
 from backtrail.sources.readers.jsonl import read_objects
 from backtrail.sources.readers.records import BROKEN, unknown_type
 from backtrail.sources.readers.settings_files import folder_setting
-from backtrail.sources.readers.tool_calls import call_events, failure
-from backtrail.sources.readers.values import block_text, mapping, mappings, moment, text
+from backtrail.sources.readers.tokens import tokens_used
+from backtrail.sources.readers.tool_calls import call_events, failure, result_events
+from backtrail.sources.readers.values import block_text, mapping, mappings, moment, nested, text
 
 EXPECTED_FIELDS = (
     ExpectedFields("type", "session", ("id", "cwd"), is_usual=True),
@@ -50,15 +52,18 @@ _BOOKKEEPING = (
     "thinking_level_change",
     "usage",
 )
+_TOKEN_FIELDS = ("input", "output", "cacheRead", "cacheWrite")
 _UNTYPED_ROLES = ("system", "custom", "hookMessage", "branchSummary", "compactionSummary")
 _SKILL = re.compile(r'<skill name="([^"\n]+)"[^\n]*>\n.*?\n</skill>', re.DOTALL)
 _ATTACHED_FILES = re.compile(r'(?:<file name="[^\n]*?">.*?</file>\n)+', re.DOTALL)
+_PATCHED_PATH = re.compile(r"--- ([^\t\n]+)")
 _ID_IN_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_(.+)\.jsonl")
 
 
 class Pi(JsonlSource):
     name = "pi"
     label = "Pi"
+    version = 2
     programs = ("pi",)
     agent_shell_id = "pi"
     expected_fields = EXPECTED_FIELDS
@@ -110,6 +115,8 @@ def session_id(path: str) -> str | None:
 class State(TreeState):
     # A fork's entries from before this time are copies.
     forked_at: float = 0
+    # A compaction does not name its model.
+    model: str = ""
 
 
 class Transcript(TreeTranslator[State]):
@@ -133,6 +140,10 @@ class Transcript(TreeTranslator[State]):
             yield Aside("branch summary", text(record.get("summary")), at, key)
         elif kind not in _BOOKKEEPING:
             self.reading.skip(unknown_type(kind))
+        request = mapping(record.get("message")) or record
+        if "usage" in request:
+            self.state.model = text(request.get("model")) or self.state.model
+            yield tokens_used(f"{key}/{at}", self.state.model, at, request["usage"], _TOKEN_FIELDS)
         if at and at < self.state.forked_at:
             yield Inherited()
 
@@ -143,12 +154,18 @@ class Transcript(TreeTranslator[State]):
         elif role == "assistant":
             yield from _assistant(message, at, key)
         elif role == "toolResult":
-            ok = message.get("isError") is not True
-            yield ToolResult(text(message.get("toolCallId")), ok, block_text(content), at)
+            yield from _result(message, at)
         elif role == "bashExecution":
             yield Command(f"!{text(message.get('command'))}", at, key)
         elif role not in _UNTYPED_ROLES:
             self.reading.skip(f"of unknown role {role[:40]!r}" if role else BROKEN)
+
+
+def _result(message: Json, at: float | None) -> Iterator[Event]:
+    call_id, ok = text(message.get("toolCallId")), message.get("isError") is not True
+    patch = text(nested(message, "details.patch"))
+    changes = [FileChanged(call_id, named[1], patch)] if (named := _PATCHED_PATH.match(patch)) else []
+    return result_events(ToolResult(call_id, ok, block_text(message.get("content")), at), None, changes)
 
 
 def _typed(said: str) -> str:

@@ -26,10 +26,11 @@ from backtrail.sources.jsonl_source import JsonlSource
 from backtrail.sources.readers.branches import Json, TreeState, TreeTranslator
 from backtrail.sources.readers.files import entries, file_ref, fingerprint, read_side_json
 from backtrail.sources.readers.format_checks import ExpectedFields
-from backtrail.sources.readers.genai import KINDS, spoken_parts, tool_result
+from backtrail.sources.readers.genai import KINDS, outcome_events, spoken_parts, tool_result
 from backtrail.sources.readers.records import unknown_type
 from backtrail.sources.readers.settings_files import folder_setting
 from backtrail.sources.readers.tail import latest_objects
+from backtrail.sources.readers.tokens import token_count, tokens_used
 from backtrail.sources.readers.tool_calls import call_events, failure
 from backtrail.sources.readers.values import digest, integer, mapping, mappings, moment, nested, text, todos
 from backtrail.sources.readers.wrappers import Wrappers
@@ -50,6 +51,8 @@ _SECONDS_TO_START = 1.5
 _CLOCK_SLACK_SECONDS = 1.5
 _WAITS_FOR = {"question": "question", "plan": "plan approval"}
 _AGENT_PREFIX = "agent-"
+_REPLY_TOKENS = ("promptTokenCount", "candidatesTokenCount", "cachedContentTokenCount")
+_TELEMETRY_TOKENS = ("input_token_count", "output_token_count", "cached_content_token_count")
 
 
 class Whereabouts(NamedTuple):
@@ -63,6 +66,7 @@ class Whereabouts(NamedTuple):
 class Qwen(JsonlSource):
     name = "qwen"
     label = "Qwen Code"
+    version = 2
     programs = ("qwen",)
     agent_shell_id = "qwen-code"
     expected_fields = EXPECTED_FIELDS
@@ -203,6 +207,13 @@ def _assistant(record: Json, at: float | None, key: str | None) -> Iterator[Even
         yield Facts(metadata={"model": model})
     # Records that share a uuid are pieces of one message.
     yield Reply(said, at, key and f"{key}/{digest(said)}", final=not calls)
+    usage = record.get("usageMetadata")
+    used = tokens_used(key or str(at), model, at, usage, _REPLY_TOKENS, cache_inside=True)
+    # Thoughts are inside the output with some providers and outside with others. The total has them once.
+    used.output = max(
+        used.output, token_count(usage, "totalTokenCount") - token_count(usage, "promptTokenCount")
+    )
+    yield used
     for call in calls:
         yield from call_events(text(call.get("id")), text(call.get("name")), call.get("args"), at, KINDS)
 
@@ -211,7 +222,8 @@ def _results(record: Json, at: float | None) -> Iterator[Event]:
     outcome = mapping(record.get("toolCallResult"))
     status, display = outcome.get("status"), outcome.get("resultDisplay")
     for call_id in answered_calls(record):
-        yield tool_result(call_id, nested(record, "message.parts"), status, at, display)
+        result = tool_result(call_id, nested(record, "message.parts"), status, at, display)
+        yield from outcome_events(result, display)
     if mapping(display).get("type") == "todo_list":
         yield TodoList(todos(mapping(display).get("todos"), "content"))
     if status == "cancelled":
@@ -229,10 +241,18 @@ def _system(subtype: str, payload: Json, at: float | None, key: str | None) -> I
         yield Facts(parent_id=text(payload.get("parentSessionId")), kind="main")
     elif subtype == "ui_telemetry" and (failed := request_failure(payload, at)):
         yield failed
+    elif subtype == "ui_telemetry":
+        yield from _side_request(mapping(payload.get("uiEvent")), at, key)
     elif subtype == "turn_result" and payload.get("state") == "error":
         yield failure(text(nested(payload, "error.message")), at, nested(payload, "error.code"))
     elif subtype == "turn_result":
         yield TurnEnded("interrupted" if payload.get("state") == "cancelled" else "finished", at=at)
+
+
+def _side_request(event: Json, at: float | None, key: str | None) -> Iterator[Event]:
+    """Telemetry repeats each reply's tokens. Only it has those of other requests, such as a compression."""
+    if event.get("event.name") == "qwen-code.api_response" and "#" not in text(event.get("prompt_id")):
+        yield tokens_used(key or str(at), event.get("model"), at, event, _TELEMETRY_TOKENS, cache_inside=True)
 
 
 def running_sessions(pid_folder: Path, projects: Path) -> Iterator[LiveSignal]:

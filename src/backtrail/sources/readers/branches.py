@@ -14,10 +14,12 @@ from backtrail.sources.events import (
     Command,
     Event,
     Facts,
+    FileChanged,
     Prompt,
     Reply,
     Retraction,
     Title,
+    TokensUsed,
     ToolCall,
     ToolResult,
     TurnEnded,
@@ -31,13 +33,15 @@ _MOST_OPEN_CALLS = 128
 
 
 def withdrawn(events: Iterable[Event]) -> Iterator[Event]:
-    """The turns among `events`, and then their retraction."""
+    """The turns among `events`, and then their retraction. Their edits were made and their tokens spent."""
     first = None
     for event in events:
         if isinstance(event, TurnEnded) and event.detail and event.key:
             event = Aside("error", event.detail, event.at, event.key)
         first = first or _turn_key(event)
-        if isinstance(event, Prompt | Command | Reply | Aside | ToolCall | ToolResult):
+        if isinstance(
+            event, Prompt | Command | Reply | Aside | ToolCall | ToolResult | FileChanged | TokensUsed
+        ):
             yield event
     if first:
         yield Retraction(first)
@@ -110,7 +114,7 @@ class TreeTranslator(Translator[Json, S]):
             if isinstance(event, ToolCall):
                 state.open_calls = [*state.open_calls, (digest(event.call_id), own)][-_MOST_OPEN_CALLS:]
                 event = structs.replace(event, call_id=f"{own}/{event.call_id}")
-            elif isinstance(event, ToolResult):
+            elif isinstance(event, ToolResult | FileChanged):
                 wanted = digest(event.call_id)
                 caller = next((by for call, by in reversed(state.open_calls) if call == wanted), None)
                 if caller is None or is_abandoned != (caller in state.abandoned):

@@ -1,10 +1,12 @@
 """Message parts and tools in Google's generative AI form, which Gemini CLI and Qwen Code share."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from backtrail.model import ToolKind
-from backtrail.sources.events import ToolResult
+from backtrail.sources.events import Event, FileChanged, ToolResult
+from backtrail.sources.readers.tool_calls import result_events
 from backtrail.sources.readers.values import integer, mapping, mappings, nested, text
 
 KINDS: dict[str, ToolKind] = {
@@ -24,6 +26,10 @@ KINDS: dict[str, ToolKind] = {
 
 _ATTACHMENTS = "--- Content from referenced files ---"
 _SHELL_HEADER = re.compile(r"\A(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", re.DOTALL)
+# Esc on a running call is `cancelled` too, with other words.
+_REFUSAL = re.compile(
+    r"(?:\[Operation Cancelled\] )?(?:Reason: )?User (?:denied execution|did not allow tool call)"
+)
 _SHELL_FIELDS = ("Error", "Exit Code", "Signal", "Background PIDs", "Process Group PGID")
 
 
@@ -52,6 +58,18 @@ def tool_result(call_id: str, parts: Any, status: Any, at: float | None, display
         exited_well = fields.get("Exit Code", "0") == "0" and "Signal" not in fields
         ok = ok and exited_well and not integer(mapping(display).get("exitCode"))
     return ToolResult(call_id, ok, output, at)
+
+
+def outcome_events(result: ToolResult, display: Any, path: str = "") -> Iterator[Event]:
+    """A result, or the refusal that it stands for, and the diff that the client displayed with it."""
+    shown = mapping(display)
+    path = text(shown.get("filePath")) or path or text(shown.get("fileName"))
+    changes = []
+    if shown.get("originalContent", "") is None or shown.get("isNewFile") is True:
+        changes = [FileChanged("", path, after=text(shown.get("newContent")))]
+    elif patch := text(shown.get("fileDiff")):
+        changes = [FileChanged("", path, patch)]
+    return result_events(result, _REFUSAL, changes)
 
 
 def _shell_report(report: str) -> tuple[str, dict[str, str]]:

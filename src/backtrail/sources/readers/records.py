@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from backtrail.sources.base import Reading
+
 T = TypeVar("T")
 
 BROKEN = "broken"
@@ -46,6 +48,14 @@ def decode_embedded(value: Any) -> Any:
         return decode_any(value)
     except BadRecord:
         return value
+
+
+def decode_object(content: Any, reading: Reading) -> dict[str, Any]:
+    """A record that is a whole cell or file. One that is no JSON object is counted, and comes back empty."""
+    if not isinstance(record := decode_embedded(content), dict) or not record:
+        reading.skip("missing or over 64 MB" if content is None else BROKEN)
+        return {}
+    return record
 
 
 def _repaired(content: bytes) -> bytes:

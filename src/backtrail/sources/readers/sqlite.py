@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 _BUSY_MILLISECONDS = 1000
 _ATTEMPTS = 5
+_MAX_VALUE_BYTES = 64 << 20
 _SETTLING_SECONDS = 2
 _WRITING_FLAGS = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
 
@@ -86,6 +87,30 @@ def query_when_changed(path: str | Path, query: Callable[[apsw.Connection], T]) 
 def columns(connection: apsw.Connection, table: str) -> set[str]:
     """Empty if the table does not exist."""
     return {str(row[0]) for row in connection.execute("SELECT name FROM pragma_table_info(?)", (table,))}
+
+
+def select_rows(
+    connection: apsw.Connection, table: str, names: Sequence[str], clauses: str = "", *values: Any
+) -> list[dict[str, Any]]:
+    """Rows by column name; none without the table. A column that is missing, or over 64 MB, gives None.
+
+    Text is fetched as bytes, so that invalid UTF-8 in one row does not cost the others.
+    """
+    if not (present := columns(connection, table)):
+        return []
+    selected = (
+        f"""CASE WHEN typeof({name}) NOT IN ('text', 'blob') THEN {name}
+            WHEN octet_length({name}) <= {_MAX_VALUE_BYTES} THEN CAST({name} AS BLOB) END"""
+        if name in present
+        else "NULL"
+        for name in names
+    )
+    rows = connection.execute(f"SELECT {', '.join(selected)} FROM {table} {clauses}", values)
+    return [dict(zip(names, map(_as_text, row), strict=True)) for row in rows]
+
+
+def _as_text(value: Any) -> Any:
+    return value.decode("utf-8", "replace") if isinstance(value, bytes) else value
 
 
 def _followed(path: str | Path) -> str:

@@ -1,5 +1,6 @@
 """Other programs' JSON, coerced: a field of the wrong type reads as empty instead of failing."""
 
+import re
 from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import Any
@@ -15,6 +16,8 @@ _TODO_STATUSES: dict[str, TodoStatus] = {
     "cancelled": "cancelled",
     "canceled": "cancelled",
 }
+_CHECKLIST_ITEM = re.compile(r"^[ \t]*(?:[-*+]|\d+[.)])?[ \t]*\[([ \w~-]{0,12})\][ \t]+(.*\S)", re.MULTILINE)
+_CHECKLIST_MARKS = {"x": "done", "-": "in_progress", "~": "in_progress"}
 _TARGET_FIELDS = (
     "command",
     "file_path",
@@ -66,6 +69,14 @@ def moment(value: Any) -> float | None:
     return float(value) if 0 < value <= _LATEST_SECONDS else None
 
 
+def local_moment(value: Any) -> float | None:
+    """Epoch seconds from an ISO time that is in this machine's zone unless it says otherwise."""
+    try:
+        return moment(datetime.fromisoformat(text(value)).timestamp())
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
 def digest(value: str) -> int:
     """A stable signed 64-bit number that stands for a text."""
     return int.from_bytes(blake2b(value.encode("utf-8", "replace"), digest_size=8).digest(), signed=True)
@@ -81,6 +92,12 @@ def todos(items: Any, text_field: str) -> list[Todo]:
         for item in mappings(items)
         if (wording := text(item.get(text_field)))
     ]
+
+
+def checklist(markdown: Any) -> list[Todo]:
+    """The todos in lines such as `- [x] text` or `1. [in_progress] text`."""
+    items = _CHECKLIST_ITEM.findall(text(markdown))
+    return [Todo(wording, todo_status(_CHECKLIST_MARKS.get(mark.lower(), mark))) for mark, wording in items]
 
 
 def tool_target(arguments: dict[str, Any]) -> str:

@@ -13,6 +13,7 @@ from backtrail.sources.readers.files import entries, file_ref
 class CopilotCli(Source):
     name = "copilot-cli"
     label = "Copilot CLI"
+    version = 2
     programs = ("copilot",)
     agent_shell_id = "copilot"
 
@@ -48,11 +49,14 @@ class CopilotCli(Source):
         from backtrail.sources.agents.copilot_cli.side_files import side_events
         from backtrail.sources.agents.copilot_cli.subagents import subagent_events
         from backtrail.sources.agents.copilot_cli.transcript import Transcript
+        from backtrail.sources.agents.copilot_cli.usage import recorded_requests
 
         if ref.hint:
             yield from subagent_events(ref, reading)
+            yield from recorded_requests(self.folder, ref.hint.parent_id, ref.id, reading) or ()
             return
-        yield from Transcript(reading, ref.id).events(ref.path)
+        requests = recorded_requests(self.folder, ref.id, None, reading)
+        yield from Transcript(reading, ref.id, requests).events(ref.path)
         if os.path.basename(ref.path) == "events.jsonl":
             yield from side_events(Path(ref.path).parent, reading)
 

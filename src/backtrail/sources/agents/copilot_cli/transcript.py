@@ -1,28 +1,33 @@
 """Copilot CLI's events, one by one."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Raw, Struct, field, json
 
+from backtrail.base.text.diffs import changed_lines, hunks_of
 from backtrail.model import ToolKind
+from backtrail.sources.agents.copilot_cli.usage import spent_since
 from backtrail.sources.base import Reading
 from backtrail.sources.events import (
     Aside,
     Command,
     Event,
     Facts,
+    FileChanged,
     Inherited,
     Prompt,
     Reply,
     Title,
+    TokensUsed,
     ToolResult,
     TurnEnded,
 )
 from backtrail.sources.readers.jsonl import Translator
 from backtrail.sources.readers.records import decode_any, decode_embedded, unknown_type
-from backtrail.sources.readers.tool_calls import call_events, failure
+from backtrail.sources.readers.tool_calls import call_events, failure, refusal_events, result_events
 from backtrail.sources.readers.values import integer, mapping, mappings, moment, nested, text
 
 Json = dict[str, Any]
@@ -47,6 +52,8 @@ _KNOWN_FAMILIES = frozenset(_FAMILIES.split())
 _BULKY = ("model.", "system.", "session.usage_", "session.binary_asset")
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _TRUSTED_FOLDER = re.compile(r"Folder (.+) has been added to trusted folders")
+_REFUSAL = re.compile(r"The user rejected this tool call\.?(?:\s*User feedback: (.*))?", re.DOTALL)
+_DIFF_START = re.compile(r"^diff --git ", re.MULTILINE)
 _SHELL_FOOTER = re.compile(
     r"\n?<(?:shellId: [^<>\n]{1,100} completed|exited) with exit code (-?\d{1,10})>\s*\Z"
 )
@@ -61,7 +68,10 @@ class Row(Struct, rename="camel"):
 
 
 class State(Struct):
-    """Each event stands alone."""
+    """`totals` has each model's tokens at the last exit. Requests up to `counted_until` were passed on."""
+
+    totals: dict[str, list[int]] = field(default_factory=dict)
+    counted_until: float = 0
 
 
 class Transcript(Translator[Row, State]):
@@ -70,12 +80,24 @@ class Transcript(Translator[Row, State]):
     decoder = json.Decoder(Row)
     state_type = State
 
-    def __init__(self, reading: Reading, session_id: str) -> None:
+    def __init__(self, reading: Reading, session_id: str, requests: list[TokensUsed] | None) -> None:
         super().__init__(reading)
         self._id = session_id
+        self._requests = None if requests is None else deque(requests)
 
-    def translate(self, record: Row) -> Iterable[Event]:
-        return () if text(record.agent_id) else row_events(record, self._id, self.reading)
+    def translate(self, record: Row) -> Iterator[Event]:
+        if text(record.agent_id):
+            return
+        yield from row_events(record, self._id, self.reading)
+        at, state = moment(record.timestamp), self.state
+        counted_until = state.counted_until
+        while self._requests and (made_at := self._requests[0].at or 0) <= (at or 0):
+            request = self._requests.popleft()
+            if made_at > counted_until:
+                state.counted_until = made_at
+                yield request
+        if self._requests is None and record.type == "session.shutdown" and record.data:
+            yield from spent_since(state.totals, mapping(decode_any(bytes(record.data))), str(record.id), at)
 
 
 def row_events(row: Row, session_id: str, reading: Reading) -> Iterator[Event]:
@@ -97,7 +119,10 @@ def row_events(row: Row, session_id: str, reading: Reading) -> Iterator[Event]:
         if not data.get("isUserRequested"):
             yield from call_events(text(data.get("toolCallId")), name, data.get("arguments"), at, KINDS)
     elif kind == "tool.execution_complete":
-        yield _result(data, at)
+        yield from result_events(_result(data, at), _REFUSAL, list(_changes(data)))
+    elif kind == "permission.completed" and nested(data, "result.kind") == "denied-interactively-by-user":
+        if call_id := text(data.get("toolCallId")):
+            yield from refusal_events(call_id, text(nested(data, "result.feedback")), at)
     elif kind == "tool.user_requested":
         yield Command(f"!{text(nested(decode_embedded(data.get('arguments')), 'command'))}", at, key)
     elif kind == "abort":
@@ -131,6 +156,22 @@ def _result(data: Json, at: float | None) -> ToolResult:
     paths = tuple(text(edit.get("path")) for edit in mappings(data.get("fileEdits")))
     ok = data.get("success") is not False and not code
     return ToolResult(text(data.get("toolCallId")), ok, output or text(data.get("error")), at, paths)
+
+
+def _changes(data: Json) -> Iterator[FileChanged]:
+    """Viewing a file gives a diff too, so go by the files that the result names as edited."""
+    kinds = {text(edit.get("path")): edit.get("kind") for edit in mappings(data.get("fileEdits"))}
+    if not kinds and nested(data, "toolTelemetry.metrics.linesAdded") is not None:  # an older client
+        listed = decode_embedded(nested(data, "toolTelemetry.restrictedProperties.filePaths"))
+        kinds = dict.fromkeys(map(text, listed if isinstance(listed, list) else []))
+    diffs = _DIFF_START.split(text(nested(data, "result.detailedContent")))[1:]
+    for path, kind in kinds.items():
+        ending = path.replace("\\", "/").lstrip("/")
+        own = (diff for diff in diffs if len(kinds) == 1 or diff.partition("\n")[0].endswith(ending))
+        if (diff := next(own, None)) and kind == "create":
+            yield FileChanged("", path, after="\n".join(changed_lines(hunks_of(diff), "+")))
+        elif diff:
+            yield FileChanged("", path, diff.rstrip("\n"))
 
 
 def _session_events(

@@ -15,6 +15,7 @@ from backtrail.sources.registration import HookPlace, Registration
 class Cursor(Source):
     name = "cursor"
     label = "Cursor"
+    version = 2
     owns_folders = False
     yields_to = "cursor-cli"
 

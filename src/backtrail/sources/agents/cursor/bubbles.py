@@ -8,10 +8,21 @@ import apsw
 from backtrail.sources.agents.cursor import rows
 from backtrail.sources.agents.cursor.rows import Json
 from backtrail.sources.base import Reading
-from backtrail.sources.events import Aside, Event, Facts, Prompt, Reply, ToolResult, TurnEnded
+from backtrail.sources.events import (
+    Aside,
+    Event,
+    Facts,
+    FileChanged,
+    Prompt,
+    Reply,
+    ToolCall,
+    ToolResult,
+    TurnEnded,
+)
 from backtrail.sources.readers.cursor_common.tools import ToolCalls, tool_kind
 from backtrail.sources.readers.records import BadRecord, decode_embedded
-from backtrail.sources.readers.tool_calls import failure
+from backtrail.sources.readers.tokens import tokens_used
+from backtrail.sources.readers.tool_calls import failure, result_events
 from backtrail.sources.readers.values import integer, mapping, mappings, moment, text
 
 _USER, _ASSISTANT = 1, 2
@@ -30,6 +41,7 @@ class Bubbles:
         self._calls = ToolCalls()
         self._run: str | None = None
         self._is_awaiting = False
+        self._model = text(mapping(composer.get("modelConfig")).get("modelName"))
         self.events = [*self._messages(), *self._ending()]
 
     def _messages(self) -> Iterator[Event]:
@@ -59,6 +71,7 @@ class Bubbles:
     def _translate(self, bubble: Json, key: str) -> Iterator[Event]:
         said, at = text(bubble.get("text")), _time(bubble)
         if model := text(mapping(bubble.get("modelInfo")).get("modelName")):
+            self._model = model
             yield Facts(metadata={"model": model})
         if bubble.get("type") == _USER:
             self._run, self._is_awaiting = None, True
@@ -82,11 +95,22 @@ class Bubbles:
             self._run, self._is_awaiting = None, tool.get("status") == "loading"
             raw = decode_embedded(tool.get("rawArgs"))
             arguments = mapping(raw) | mapping(decode_embedded(tool.get("params")))
-            yield from self._calls.events(key, name, arguments or raw, at)
+            events = list(self._calls.events(key, name, arguments or raw, at))
+            yield from events
             if not self._is_awaiting:
-                yield _result(key, name, tool)
+                yield from result_events(_result(key, name, tool), None, self._changes(events[-1], tool))
+        yield tokens_used(key, self._model, at, bubble.get("tokenCount"), ("inputTokens", "outputTokens"))
         if error := mapping(bubble.get("errorDetails")):
             yield failure(text(error.get("message")) or text(error.get("title")), at)
+
+    def _changes(self, call: Event, tool: Json) -> Iterator[FileChanged]:
+        """A newer result names rows that hold the whole file before and after."""
+        if self._connection and isinstance(call, ToolCall) and len(call.paths) == 1:
+            outcome = mapping(decode_embedded(tool.get("result")))
+            names = [text(outcome.get(field)) for field in ("beforeContentId", "afterContentId")]
+            before, after = (rows.file_content(self._connection, name) for name in names)
+            if after is not None and (before is not None or not names[0]):
+                yield FileChanged(call.call_id, call.paths[0], before=before, after=after)
 
     def _ending(self) -> Iterator[Event]:
         status = self._composer.get("status")
@@ -114,11 +138,11 @@ def _result(key: str, name: str, tool: Json) -> ToolResult:
     # Other results are whole files and search listings, which are not kept.
     outcome: Any = decode_embedded(tool.get("result")) if kind != "other" else None
     fields = mapping(outcome)
+    is_refused = tool.get("userDecision") == "rejected" or fields.get("rejected") is True
     has_failed = (
         tool.get("status") in ("error", "cancelled")
         or mapping(tool.get("additionalData")).get("status") == "error"
-        or tool.get("userDecision") == "rejected"
-        or fields.get("rejected") is True
+        or is_refused
         or bool(integer(fields.get("exitCodeV2")) or integer(fields.get("exitCode")))
     )
     error = decode_embedded(tool.get("error"))
@@ -126,4 +150,5 @@ def _result(key: str, name: str, tool: Json) -> ToolResult:
     output = text(fields.get("output")) or text(outcome) or reason
     if kind == "question" and not output:
         output = text(tool.get("result"))
-    return ToolResult(key, not has_failed, "" if kind == "edit" and not has_failed else output)
+    output = "" if kind == "edit" and not has_failed else output
+    return ToolResult(key, not has_failed, output, refused=is_refused)

@@ -133,3 +133,12 @@ def strings(value: Any) -> list[str]:
 
 def _by_id(headers: Any) -> dict[str, Json]:
     return {key: header for header in mappings(headers) if (key := text(header.get("composerId")))}
+
+
+def file_content(connection: apsw.Connection, name: str) -> str | None:
+    """A version of a file that an edit's result names. None if it is gone or too large."""
+    try:
+        content = raw_value(connection, f"composer.content.{name.removeprefix('composer.content.')}")
+    except BadRecord:
+        return None
+    return None if content is None else content.decode("utf-8", "replace")

@@ -20,6 +20,7 @@ from backtrail.sources.readers.files import file_ref, fingerprint
 class CursorCli(Source):
     name = "cursor-cli"
     label = "Cursor CLI"
+    version = 2
     programs = ("cursor-agent",)
     agent_shell_id = "cursor"
 

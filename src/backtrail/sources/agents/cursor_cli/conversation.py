@@ -102,11 +102,12 @@ def _options(message: Json) -> Json:
     return mapping(mapping(message.get("providerOptions")).get("cursor"))
 
 
-def _results(message: Json, outcome: Json) -> Iterator[Event]:
+def _results(message: Json, outcome: Json) -> Iterator[ToolResult]:
     parts = [part for part in mappings(message.get("content")) if part.get("type") == "tool-result"]
     for part in parts or [{"toolCallId": message.get("tool_call_id"), "result": message.get("content")}]:
         output = block_text(part.get("result")) or block_text(part.get("experimental_content"))
         code = _EXIT_CODE.match(output)
         is_error = part.get("isError") or outcome.get("isError") or (code and int(code[1]))
-        is_refused = not {"error", "failure", "rejected"}.isdisjoint(mapping(outcome.get("output")))
-        yield ToolResult(text(part.get("toolCallId")), not (is_error or is_refused), output)
+        faults = {"error", "failure", "rejected"}.intersection(mapping(outcome.get("output")))
+        ok = not (is_error or faults)
+        yield ToolResult(text(part.get("toolCallId")), ok, output, refused="rejected" in faults)

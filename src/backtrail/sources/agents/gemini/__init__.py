@@ -28,6 +28,7 @@ class Chat(NamedTuple):
 class Gemini(Source):
     name = "gemini"
     label = "Gemini CLI"
+    version = 2
     programs = ("gemini",)
     agent_shell_id = "gemini-cli"
 

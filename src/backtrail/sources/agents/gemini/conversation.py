@@ -11,8 +11,10 @@ from backtrail.sources.agents.gemini.projects import project_folder
 from backtrail.sources.base import Reading, Root
 from backtrail.sources.events import Command, Event, Facts, Prompt, Reply, Title, TodoList, TurnEnded
 from backtrail.sources.readers.branches import withdrawn
+from backtrail.sources.readers.changes import named_path
 from backtrail.sources.readers.files import read_side_json
-from backtrail.sources.readers.genai import KINDS, spoken_parts, tool_result
+from backtrail.sources.readers.genai import KINDS, outcome_events, spoken_parts, tool_result
+from backtrail.sources.readers.tokens import tokens_used
 from backtrail.sources.readers.tool_calls import call_events, failure
 from backtrail.sources.readers.values import mapping, mappings, moment, nested, text, todos
 from backtrail.sources.readers.wrappers import Wrappers
@@ -25,6 +27,7 @@ _CLIENTS_WORDS = (
     "Here is the user's editor context",
     "Here is a summary of changes in",
 )
+_TOKEN_FIELDS = ("input+tool", "output+thoughts", "cached")
 _SETTLED = ("success", "error", "cancelled")
 
 
@@ -87,6 +90,7 @@ def _reply(message: Json, said: str, at: float | None, key: str) -> Iterator[Eve
     if model := text(message.get("model")):
         yield Facts(metadata={"model": model})
     yield Reply(said, at, key, final=not calls)
+    yield tokens_used(key, model, at, message.get("tokens"), _TOKEN_FIELDS, cache_inside=True)
     for index, call in enumerate(calls):
         yield from _call(call, f"{key}/{index}", at)
     if any(call.get("status") == "cancelled" for call in calls):
@@ -101,7 +105,7 @@ def _call(call: Json, key: str, asked_at: float | None) -> Iterator[Event]:
         return
     result = tool_result(text(call.get("id")), call.get("result"), status, at, call.get("resultDisplay"))
     result.call_id = key
-    yield result
+    yield from outcome_events(result, call.get("resultDisplay"), named_path(arguments))
     if result.ok and name == "write_todos":
         yield TodoList(todos(arguments.get("todos"), "description"))
     elif result.ok and name == "complete_task":

@@ -16,7 +16,7 @@ Json = dict[str, Any]
 _MAX_DOCUMENT_BYTES = 256 << 20
 _SUMMARY_ACCEPTED = ["Got it. Thanks for the additional context!"]
 _MESSAGE_TYPES = ("user", "gemini", "info", "warning", "error")
-_MESSAGE_FIELDS = ("id", "type", "timestamp", "displayContent", "model", "toolCalls")
+_MESSAGE_FIELDS = ("id", "type", "timestamp", "displayContent", "model", "toolCalls", "tokens")
 
 
 def records(path: str, reading: Reading) -> Iterator[Json]:

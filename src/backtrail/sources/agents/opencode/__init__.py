@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import ClassVar
 
 from backtrail.errors import SourceError
 from backtrail.model import Check, Session
@@ -10,23 +11,29 @@ from backtrail.sources.base import Reading, Ref, Source, Warn
 from backtrail.sources.events import Event
 from backtrail.sources.readers.files import entries
 
-_USUAL_DATABASE = "opencode.db"
-
 
 class OpenCode(Source):
+    """Its folder, database, variable and program all go by `name`, as do those of its forks."""
+
     name = "opencode"
     label = "OpenCode"
-    programs = ("opencode", "opencode.exe", ".opencode")
-    agent_shell_id = "opencode"
+    version = 2
+    programs: ClassVar[tuple[str, ...]] = ("opencode", "opencode.exe", ".opencode")
+    service_commands = ("service",)
+    agent_shell_id: ClassVar[str | None] = "opencode"
 
     @property
     def folder(self) -> Path:
         data = self.root.variable("XDG_DATA_HOME") or self.root.home / ".local" / "share"
-        return self.root.folder or data / "opencode"
+        return self.root.folder or data / self.name
+
+    @property
+    def _variable(self) -> str:
+        return f"{self.name.upper()}_DB"
 
     @property
     def _named_database(self) -> Path | None:
-        name = self.root.env.get("OPENCODE_DB", "").strip()
+        name = self.root.env.get(self._variable, "").strip()
         return self.folder / name if name and name != ":memory:" else None
 
     def folders(self) -> list[Path]:
@@ -39,8 +46,8 @@ class OpenCode(Source):
         return [
             entry.path
             for entry in entries(self.folder, warn)
-            if entry.name == _USUAL_DATABASE
-            or (entry.name.startswith("opencode-") and entry.name.endswith(".db"))
+            if entry.name == f"{self.name}.db"
+            or (entry.name.startswith(f"{self.name}-") and entry.name.endswith(".db"))
         ]
 
     def scan(self, warn: Warn) -> Iterator[Ref]:
@@ -49,10 +56,12 @@ class OpenCode(Source):
             from backtrail.sources.agents.opencode.database import list_sessions
 
             try:
-                refs = list_sessions(path)
+                refs, unread = list_sessions(path, self.name)
             except SourceError as error:
                 warn(str(error))
             else:
+                if unread:
+                    warn(f"in {path}, {unread}. Upgrade backtrail, or report this.")
                 listed.update(ref.id for ref in refs)
                 yield from refs
         if (self.folder / "storage").is_dir():
@@ -74,12 +83,13 @@ class OpenCode(Source):
         return checks(self.name, self.label, self._databases(lambda _: None), self.folder / "storage")
 
     def resume_argv(self, session: Session) -> list[str] | None:
-        path = Path(session.source_path or _USUAL_DATABASE)
+        usual = f"{self.name}.db"
+        path = Path(session.source_path or usual)
         if path.suffix == ".json" and self._databases(lambda _: None):
             return None  # a client that has a database does not see the older files
         database = None if path.suffix == ".json" else path
-        profile = self.root.env_prefix(session, "OPENCODE_DB", database, always=path.name != _USUAL_DATABASE)
-        return [*profile, "opencode", "--session", session.id]
+        profile = self.root.env_prefix(session, self._variable, database, always=path.name != usual)
+        return [*profile, self.name, "--session", session.id]
 
     def start_argv(self, prompt: str) -> list[str]:
-        return ["opencode", f"--prompt={prompt}"]
+        return [self.name, f"--prompt={prompt}"]

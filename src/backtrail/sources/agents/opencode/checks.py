@@ -9,7 +9,13 @@ import apsw
 from backtrail.errors import SourceError
 from backtrail.model import Check
 from backtrail.sources.agents.opencode.conversation import Conversation, Json
-from backtrail.sources.agents.opencode.database import TODO_COLUMNS, missing_columns, select_conversation
+from backtrail.sources.agents.opencode.database import (
+    TODO_COLUMNS,
+    missing_columns,
+    select_conversation,
+    session_tables,
+    unread_tables,
+)
 from backtrail.sources.agents.opencode.storage import list_files, load_files
 from backtrail.sources.base import Reading
 from backtrail.sources.readers.format_checks import ExpectedFields, check_files, check_records, moved
@@ -42,26 +48,21 @@ def checks(source: str, label: str, databases: list[str], storage: Path) -> Iter
 
 
 def _check_database(name: str, label: str, path: str, connection: apsw.Connection) -> list[Check]:
-    if problem := missing_columns(connection) or _other_problem(connection):
+    if problem := missing_columns(connection) or _lost_todos(connection) or unread_tables(connection):
         return [moved(name, label, f"In {path}, {problem}.")]
-    newest = connection.execute("SELECT id FROM session ORDER BY time_updated DESC LIMIT 5").fetchall()
+    table = session_tables(connection)[0]
+    newest = connection.execute(f"SELECT id FROM {table} ORDER BY time_updated DESC LIMIT 5").fetchall()
     sessions = {
-        f"{path} ({key})": _records(select_conversation(connection, str(key), Reading())) for (key,) in newest
+        f"{path} ({key})": _records(select_conversation(connection, table, str(key), Reading()))
+        for (key,) in newest
     }
     return check_records(name, label, sessions, _EXPECTED_FIELDS) if sessions else []
 
 
-def _other_problem(connection: apsw.Connection) -> str | None:
-    if lost := sorted(TODO_COLUMNS - columns(connection, "todo")):
-        return f"the table `todo` has no column `{'` or `'.join(lost)}`"
-    unread = """SELECT 1 FROM session_message AS new WHERE type IN ('user', 'assistant')
-                AND NOT EXISTS (SELECT 1 FROM message WHERE session_id = new.session_id) LIMIT 1"""
-    if (
-        columns(connection, "session_message") >= {"session_id", "type"}
-        and connection.execute(unread).fetchall()
-    ):
-        return "messages have moved from the table `message` to `session_message`, which is not read"
-    return None
+def _lost_todos(connection: apsw.Connection) -> str | None:
+    """Version 2 has no todo list."""
+    lost = [] if columns(connection, "session_v2") else sorted(TODO_COLUMNS - columns(connection, "todo"))
+    return f"the table `todo` has no column `{'` or `'.join(lost)}`" if lost else None
 
 
 def _records(conversation: Conversation) -> list[Json]:

@@ -1,4 +1,4 @@
-"""An OpenCode session as events, from either of its layouts."""
+"""An OpenCode session as events, from any of its layouts."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from backtrail.sources.events import (
     Command,
     Event,
     Facts,
+    FileChanged,
     Inherited,
     Prompt,
     Reply,
@@ -18,8 +19,10 @@ from backtrail.sources.events import (
     TurnEnded,
 )
 from backtrail.sources.readers.branches import withdrawn
-from backtrail.sources.readers.tool_calls import call_events, failure
-from backtrail.sources.readers.values import integer, mapping, moment, nested, text, todos
+from backtrail.sources.readers.changes import requested_changes
+from backtrail.sources.readers.tokens import tokens_used
+from backtrail.sources.readers.tool_calls import call_events, failure, result_events
+from backtrail.sources.readers.values import integer, mapping, mappings, moment, nested, text, todos
 
 Json = dict[str, Any]
 
@@ -28,6 +31,7 @@ READ_PARTS = ("text", "tool", "compaction", "subtask")
 
 _KINDS: dict[str, ToolKind] = {
     "bash": "shell",
+    "shell": "shell",
     "edit": "edit",
     "multiedit": "edit",
     "write": "edit",
@@ -36,9 +40,16 @@ _KINDS: dict[str, ToolKind] = {
     "question": "question",
     "plan_exit": "plan",
     "task": "subagent",
+    "subagent": "subagent",
 }
 _PLACEHOLDER_TITLE = re.compile(r"(?:New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z(?: \(fork #\d+\))?")
 _QUOTED_ARGUMENT = re.compile(r'"((?:[^"\\]|\\"|\\(?!"))*)"')
+_TOKEN_FIELDS = ("input", "output+reasoning", "cache.read", "cache.write")
+_REFUSAL = re.compile(
+    r"(?:Error: )?The user (?:rejected permission to use this specific|declined this) tool call"
+    r"(?: with the following feedback: (.*))?",
+    re.DOTALL,
+)
 _RAN_BY_USER = "The following tool was executed by the user"
 
 
@@ -54,7 +65,7 @@ class Message(NamedTuple):
 
 
 class Conversation(NamedTuple):
-    """`info` has the fields of the older layout's session file."""
+    """`info` has the fields of the older layout's session file. Version 2 keeps no `todos`."""
 
     info: Json
     messages: list[Message]
@@ -82,7 +93,8 @@ def conversation_events(conversation: Conversation) -> Iterator[Event]:
     kept, undone = _split_at_revert(messages, mapping(info.get("revert")))
     yield from _events(kept, last_copied(info, kept))
     yield from withdrawn(_events(undone, None))
-    yield TodoList(todos(conversation.todos, "content"))
+    if conversation.todos is not None:
+        yield TodoList(todos(conversation.todos, "content"))
 
 
 def _split_at_revert(messages: list[Message], revert: Json) -> tuple[list[Message], list[Message]]:
@@ -108,6 +120,11 @@ def _events(messages: list[Message], last_inherited: Message | None) -> Iterator
                     yield Command(f"!{command}", message.at, part["id"])
         elif message.info.get("role") == "assistant":
             yield from _assistant(message)
+        else:
+            yield from _notice(message)
+        info = message.info
+        if "tokens" in info:
+            yield tokens_used(info["id"], info.get("modelID"), message.at, info["tokens"], _TOKEN_FIELDS)
         if message is last_inherited:
             yield Inherited()
 
@@ -130,6 +147,19 @@ def _user(message: Message) -> Iterator[Event]:
             yield Command(f"/{command}", message.at, part["id"])
 
 
+def _notice(message: Message) -> Iterator[Event]:
+    """Version 2's other kinds of message."""
+    info, kind = message.info, message.info.get("role")
+    if kind == "shell":
+        yield Command(f"!{text(info.get('command'))}", message.at, info["id"])
+    elif kind == "compaction" and info.get("reason") == "manual":
+        yield Command("/compact", message.at, info["id"])
+    elif kind == "idle" and info.get("outcome") == "interrupted":
+        yield TurnEnded("interrupted", at=message.at)
+    elif kind == "idle" and info.get("outcome") == "succeeded":
+        yield TurnEnded()
+
+
 def _assistant(message: Message) -> Iterator[Event]:
     info = message.info
     ended_at, error = moment(nested(info, "time.completed")), mapping(info.get("error"))
@@ -150,20 +180,40 @@ def _assistant(message: Message) -> Iterator[Event]:
                 )
         if is_final and not error:
             yield TurnEnded()
-    if error.get("name") == "MessageAbortedError":
+    if error.get("name") == "MessageAbortedError" or error.get("type") == "aborted":
         yield TurnEnded("interrupted", at=ended_at)
     elif error:
-        detail = text(nested(error, "data.message")) or text(error.get("name"))
-        yield failure(detail, ended_at or message.at, nested(error, "data.statusCode"))
+        detail = text(nested(error, "data.message")) or text(error.get("message")) or text(error.get("name"))
+        code = nested(error, "data.statusCode") or error.get("status") or error.get("type")
+        yield failure(detail, ended_at or message.at, code)
 
 
 def _call(part: Json, asked_at: float | None) -> Iterator[Event]:
     state, name = mapping(part.get("state")), text(part.get("tool"))
     started = moment(nested(state, "time.start")) or asked_at
     yield from call_events(part["id"], name, state.get("input"), started, _KINDS)
+    if name == "todowrite" and state.get("status") == "completed":
+        yield TodoList(todos(nested(state, "input.todos"), "content"))
     if state.get("status") in ("completed", "error"):
         metadata = mapping(state.get("metadata"))
         # A command that was stopped is `completed` too, with a null `exit`.
         ok = state["status"] == "completed" and integer(metadata.get("exit", 0)) == 0
         output = text(state.get("output")) or text(state.get("error"))
-        yield ToolResult(part["id"], ok, output, moment(nested(state, "time.end")))
+        changes = list(_changes(state)) if _KINDS.get(name) == "edit" else []
+        result = ToolResult(part["id"], ok, output, moment(nested(state, "time.end")))
+        yield from result_events(result, _REFUSAL, changes)
+
+
+def _changes(state: Json) -> Iterator[FileChanged]:
+    """`write` records no diff. The others record one, or one for each file."""
+    metadata, requested = mapping(state.get("metadata")), requested_changes("", state.get("input"))
+    files = mappings(metadata.get("files"))
+    only_path = requested[0].path if len({change.path for change in requested}) == 1 else ""
+    if not files and only_path and text(metadata.get("diff")):
+        files = [{"patch": metadata["diff"]}]
+    for file in files:
+        # Version 2's `file` is relative to the repository, which need not be the session's folder.
+        named = (change.path for change in requested if change.path.endswith(text(file.get("file"))))
+        path = text(file.get("filePath")) or next(named, "") or only_path or text(file.get("file"))
+        patch, moved_to = text(file.get("patch")) or text(file.get("diff")), text(file.get("movePath"))
+        yield FileChanged("", moved_to or path, patch, moved_from=path if moved_to else None)

@@ -2,29 +2,40 @@
 
 from collections import Counter
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import apsw
 
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading, Ref
-from backtrail.sources.readers.records import BROKEN, BadRecord, decode_any, decode_embedded
-from backtrail.sources.readers.sqlite import columns, database_fingerprint, query_database
-from backtrail.sources.readers.values import digest, mapping, moment
+from backtrail.sources.readers.records import decode_embedded, decode_object
+from backtrail.sources.readers.sqlite import columns, database_fingerprint, query_database, select_rows
+from backtrail.sources.readers.values import digest, moment, text
 
 if TYPE_CHECKING:
-    from backtrail.sources.agents.opencode.conversation import Conversation, Json
+    from backtrail.sources.agents.opencode.conversation import Conversation, Json, Message
 
-NEEDED = {
-    "session": {"id", "parent_id", "directory", "title", "time_created", "time_updated"},
-    "message": {"id", "session_id", "time_created", "time_updated", "data"},
+_SESSION_COLUMNS = {"id", "parent_id", "directory", "title", "time_created", "time_updated"}
+_MESSAGE_COLUMNS = {"id", "session_id", "time_created", "time_updated", "data"}
+_VERSION_1 = {
+    "session": _SESSION_COLUMNS,
+    "message": _MESSAGE_COLUMNS,
     "part": {"id", "message_id", "session_id", "time_updated", "data"},
 }
+_VERSION_2 = {"session_v2": _SESSION_COLUMNS, "session_message": _MESSAGE_COLUMNS | {"type", "seq"}}
 TODO_COLUMNS = {"session_id", "content", "status", "position"}
 
-_MAX_ROW_BYTES = 64 << 20
+_INFO = (
+    "id",
+    "directory",
+    "title",
+    "parent_id",
+    "revert",
+    "fork_session_id",
+    "time_created",
+    "time_archived",
+)
 _BYTES_A_MESSAGE = 4096
-_DATA = f"CASE WHEN octet_length(data) <= {_MAX_ROW_BYTES} THEN CAST(data AS BLOB) END"
 # A session's own time lags, and only its latest messages change in place. The rest comes from indexes.
 _LATEST = "SELECT id FROM message WHERE session_id = s.id ORDER BY time_created DESC, id DESC LIMIT 3"
 _CHANGES = f"""
@@ -33,11 +44,28 @@ _CHANGES = f"""
     (SELECT max(rowid) FROM part WHERE session_id = s.id),
     (SELECT total(time_updated) + total(octet_length(data)) FROM message WHERE id IN ({_LATEST})),
     (SELECT total(time_updated) + total(octet_length(data)) FROM part WHERE message_id IN ({_LATEST}))"""
+_LATEST_2 = "SELECT id FROM session_message WHERE session_id = s.id ORDER BY seq DESC LIMIT 3"
+_CHANGES_2 = f"""
+    (SELECT count(*) FROM session_message WHERE session_id = s.id),
+    (SELECT max(time_updated) FROM session_message WHERE id IN ({_LATEST_2})),
+    (SELECT total(time_updated) + total(octet_length(data)) FROM session_message WHERE id IN ({_LATEST_2}))"""
+
+
+class Listing(NamedTuple):
+    """`unread` says where the database holds conversation that the `refs` leave out."""
+
+    refs: list[Ref]
+    unread: str | None = None
+
+
+def session_tables(connection: apsw.Connection) -> list[str]:
+    """Version 2's first: an upgrade copies each session, and leaves the old tables as they were."""
+    return [table for table in ("session_v2", "session") if columns(connection, table)]
 
 
 def missing_columns(connection: apsw.Connection) -> str | None:
     """What has moved, in words."""
-    for table, needed in NEEDED.items():
+    for table, needed in (_VERSION_2 if columns(connection, "session_v2") else _VERSION_1).items():
         if not (present := columns(connection, table)):
             return f"there is no table `{table}`"
         if lost := sorted(needed - present):
@@ -45,96 +73,115 @@ def missing_columns(connection: apsw.Connection) -> str | None:
     return None
 
 
-def list_sessions(path: str) -> list[Ref]:
-    return _list_sessions(path, database_fingerprint(path))
+def unread_tables(connection: apsw.Connection) -> str | None:
+    """The client creates tables a release or two before it moves the conversation to them."""
+    if columns(connection, "session_v2"):
+        query = """SELECT 1 FROM session_part AS part JOIN session_message ON id = message_id
+                   WHERE coalesce(CASE WHEN json_valid(session_message.data)
+                                  THEN json_array_length(session_message.data, '$.content') END, 0) = 0
+                     AND session_message.type = 'assistant' LIMIT 1"""
+        if "message_id" in columns(connection, "session_part") and connection.execute(query).fetchall():
+            return "replies have moved from the table `session_message` to `session_part`, which is not read"
+    elif columns(connection, "session_message") >= {"session_id", "type"}:
+        query = """SELECT 1 FROM session_message AS new WHERE type IN ('user', 'assistant')
+                   AND NOT EXISTS (SELECT 1 FROM message WHERE session_id = new.session_id) LIMIT 1"""
+        if connection.execute(query).fetchall():
+            return "the table `session_message` holds messages of sessions that cannot be listed"
+    return None
+
+
+def list_sessions(path: str, source: str) -> Listing:
+    return _list_sessions(path, source, database_fingerprint(path))
 
 
 @lru_cache(maxsize=4)
-def _list_sessions(path: str, _fingerprint: str) -> list[Ref]:
-    def select(connection: apsw.Connection) -> list[Ref]:
+def _list_sessions(path: str, source: str, _fingerprint: str) -> Listing:
+    def select(connection: apsw.Connection) -> Listing:
         if not connection.execute("SELECT 1 FROM sqlite_schema LIMIT 1").fetchall():
-            return []
+            return Listing([])
         if problem := missing_columns(connection):
-            raise SourceError(f"cannot read {path}: {problem}. Run `backtrail doctor --source opencode`.")
-        todo_list = (
-            "(SELECT CAST(group_concat(status || content) AS BLOB) FROM todo WHERE session_id = s.id)"
-            if columns(connection, "todo") >= TODO_COLUMNS
-            else "NULL"
-        )
-        selected = f"id, time_updated, {_CHANGES}, {todo_list}, {_session_fields(connection)}"
-        rows = connection.execute(f"SELECT {selected} FROM session AS s")
-        return [
-            Ref(
-                id=str(row[0]),
-                path=path,
-                fingerprint=str(digest(repr(row))),
-                modified=max(moment(row[1]) or 0, moment(row[3]) or 0),
-                size=row[2] * _BYTES_A_MESSAGE,
-            )
-            for row in rows
-        ]
+            raise SourceError(f"cannot read {path}: {problem}. Run `backtrail doctor --source {source}`.")
+        refs: dict[str, Ref] = {}
+        for table in session_tables(connection):
+            for row in _changes(connection, table):
+                modified, size = max(moment(row[1]) or 0, moment(row[3]) or 0), row[2] * _BYTES_A_MESSAGE
+                mark = str(digest(repr(row)))
+                ref = Ref(
+                    id=str(row[0]), path=path, fingerprint=mark, modified=modified, size=size, hint=table
+                )
+                refs.setdefault(ref.id, ref)
+        return Listing(list(refs.values()), unread_tables(connection))
 
     return query_database(path, select)
+
+
+def _changes(connection: apsw.Connection, table: str) -> list[tuple[Any, ...]]:
+    """For each session: its id, its time, its number of messages, their time, and all else that is read."""
+    present = columns(connection, table)
+    selected = ["id", "time_updated", _CHANGES if table == "session" else _CHANGES_2]
+    selected += [f"CAST({name} AS BLOB)" for name in _INFO if name in present]
+    if columns(connection, "todo") >= TODO_COLUMNS:
+        selected.append(
+            "(SELECT CAST(group_concat(status || content) AS BLOB) FROM todo WHERE session_id = s.id)"
+        )
+    return list(connection.execute(f"SELECT {', '.join(selected)} FROM {table} AS s"))
 
 
 def load_session(ref: Ref, reading: Reading) -> "Conversation":
     def select(connection: apsw.Connection) -> "Conversation":
         reading.skipped = Counter()
-        return select_conversation(connection, ref.id, reading)
+        return select_conversation(connection, ref.hint, ref.id, reading)
 
     return query_database(ref.path, select)
 
 
-def select_conversation(connection: apsw.Connection, session_id: str, reading: Reading) -> "Conversation":
-    from backtrail.sources.agents.opencode.conversation import READ_PARTS, Conversation, Message, last_copied
+def select_conversation(
+    connection: apsw.Connection, table: str, session_id: str, reading: Reading
+) -> "Conversation":
+    from backtrail.sources.agents.opencode import version_2
+    from backtrail.sources.agents.opencode.conversation import Conversation, last_copied
 
-    info = _select_info(connection, session_id)
-    messages: dict[str, Message] = {}
-    for key, created, data in connection.execute(
-        f"SELECT id, time_created, {_DATA} FROM message WHERE session_id = ? ORDER BY time_created, id",
-        (session_id,),
-    ):
-        messages[key] = Message({"time": {"created": created}} | _decoded(data, reading) | {"id": key}, [])
-    for key, message, data in connection.execute(
-        f"SELECT id, message_id, {_DATA} FROM part WHERE session_id = ? ORDER BY id", (session_id,)
-    ):
-        if message in messages and (part := _decoded(data, reading)).get("type") in READ_PARTS:
-            messages[message].parts.append(part | {"id": key})
-    ordered = list(messages.values())
-    copied = last_copied(info, ordered)
+    info = _select_info(connection, table, session_id)
+    if table == "session_v2":
+        older = _select_messages(connection, session_id, Reading())
+        messages, todos = version_2.select_messages(connection, session_id, reading, older), None
+    else:
+        older = messages = _select_messages(connection, session_id, reading)
+        names, clauses = ("content", "status"), "WHERE session_id = ? ORDER BY position"
+        has_todos = columns(connection, "todo") >= TODO_COLUMNS
+        todos = select_rows(connection, "todo", names, clauses, session_id) if has_todos else []
+    copied = last_copied(info, older)
     source = _fork_source(connection, info, copied.info["id"]) if copied else None
-    return Conversation(info, ordered, _select_todos(connection, session_id), source)
+    return Conversation(info, messages, todos, info["forkedFrom"] or source)
 
 
-def _session_fields(connection: apsw.Connection) -> str:
-    """Text as blobs, so that invalid UTF-8 in one row does not cost the table."""
-    present = columns(connection, "session")
-    texts = (
-        f"CAST({n} AS BLOB)" if n in present else "NULL"
-        for n in ("directory", "title", "parent_id", "revert")
-    )
-    return ", ".join(["time_created", "time_archived" if "time_archived" in present else "NULL", *texts])
+def _select_messages(connection: apsw.Connection, session_id: str, reading: Reading) -> list["Message"]:
+    from backtrail.sources.agents.opencode.conversation import READ_PARTS, Message
+
+    messages: dict[str, Message] = {}
+    names, clauses = ("id", "time_created", "data"), "WHERE session_id = ? ORDER BY time_created, id"
+    for row in select_rows(connection, "message", names, clauses, session_id):
+        info = {"time": {"created": row["time_created"]}} | decode_object(row["data"], reading)
+        messages[row["id"]] = Message(info | {"id": row["id"]}, [])
+    names, clauses = ("id", "message_id", "data"), "WHERE session_id = ? ORDER BY id"
+    for row in select_rows(connection, "part", names, clauses, session_id):
+        message = messages.get(row["message_id"])
+        if message and (part := decode_object(row["data"], reading)).get("type") in READ_PARTS:
+            message.parts.append(part | {"id": row["id"]})
+    return list(messages.values())
 
 
-def _select_info(connection: apsw.Connection, session_id: str) -> "Json":
-    query = f"SELECT {_session_fields(connection)} FROM session WHERE id = ?"
-    for created, archived, *blobs in connection.execute(query, (session_id,)):
-        directory, title, parent, revert = map(_text, blobs)
+def _select_info(connection: apsw.Connection, table: str, session_id: str) -> "Json":
+    for row in select_rows(connection, table, _INFO, "WHERE id = ?", session_id):
         return {
-            "directory": directory,
-            "title": title,
-            "parentID": parent,
-            "revert": decode_embedded(revert),
-            "time": {"created": created, "archived": archived},
+            "directory": text(row["directory"]),
+            "title": row["title"],
+            "parentID": row["parent_id"],
+            "forkedFrom": text(row["fork_session_id"]),
+            "revert": decode_embedded(row["revert"]),
+            "time": {"created": row["time_created"], "archived": row["time_archived"]},
         }
     raise SourceError(f"the session {session_id} was deleted while it was being read.")
-
-
-def _select_todos(connection: apsw.Connection, session_id: str) -> list["Json"]:
-    if not columns(connection, "todo") >= TODO_COLUMNS:
-        return []
-    query = "SELECT CAST(content AS BLOB), status FROM todo WHERE session_id = ? ORDER BY position"
-    return [{"content": _text(row[0]), "status": row[1]} for row in connection.execute(query, (session_id,))]
 
 
 def _fork_source(connection: apsw.Connection, info: "Json", last_copy: str) -> str | None:
@@ -147,17 +194,3 @@ def _fork_source(connection: apsw.Connection, info: "Json", last_copy: str) -> s
         (info["time"]["created"], last_copy),
     ).fetchall()
     return str(rows[0][0]) if rows else None
-
-
-def _text(blob: Any) -> str:
-    return blob.decode("utf-8", "replace") if isinstance(blob, bytes) else ""
-
-
-def _decoded(data: bytes | None, reading: Reading) -> "Json":
-    try:
-        decoded = {} if data is None else mapping(decode_any(data))
-    except BadRecord:
-        decoded = {}
-    if not decoded:
-        reading.skip("over 64 MB" if data is None else BROKEN)
-    return decoded

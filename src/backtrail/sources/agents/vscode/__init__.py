@@ -27,6 +27,7 @@ _ELSEWHERE = (
 class VsCode(Source):
     name = "vscode"
     label = "VS Code"
+    version = 2
     owns_folders = False
 
     def folders(self) -> list[Path]:

@@ -11,6 +11,7 @@ from backtrail.sources.events import (
     Aside,
     Command,
     Event,
+    FileChanged,
     Plan,
     Prompt,
     Reply,
@@ -20,8 +21,9 @@ from backtrail.sources.events import (
     TurnEnded,
 )
 from backtrail.sources.readers.editors.places import file_path, parse_uri
+from backtrail.sources.readers.tokens import tokens_used
 from backtrail.sources.readers.tool_calls import failure
-from backtrail.sources.readers.values import integer, mapping, mappings, moment, text
+from backtrail.sources.readers.values import integer, mapping, mappings, moment, nested, text
 
 Json = dict[str, Any]
 
@@ -30,6 +32,7 @@ PENDING, COMPLETE, CANCELLED, FAILED, NEEDS_INPUT = range(5)
 _DENIED, _SKIPPED = 0, 5
 _QUESTIONS = ("confirmation", "elicitationSerialized", "questionCarousel", "planReview")
 _EDITS = ("textEditGroup", "notebookEditGroup", "externalEdit")
+_TOKEN_FIELDS = ("promptTokens", "outputTokens+completionTokens")
 _BARE_FENCE = re.compile(r"\s*`{3,}[\w+#-]*\s*")
 _FILE_LINK = re.compile(r"\[\]\(([^()\s]{1,2000})\)")
 
@@ -85,6 +88,11 @@ class Exchange:
         else:
             yield Prompt(said, self._at, self._key)
         yield from self._response()
+        result = mapping(request.get("result"))
+        reports = mappings([result.get("usage"), result.get("metadata"), result, request])
+        usage = next((report for report in reports if "promptTokens" in report), None)
+        model = text(request.get("modelId")).removeprefix("copilot/")
+        yield tokens_used(self._key, model, self._completed, usage, _TOKEN_FIELDS)
         yield from self._ending()
 
     def _response(self) -> Iterator[Event]:
@@ -92,19 +100,20 @@ class Exchange:
         # A call that changed while it streamed may be saved more than once.
         newest = {text(part.get("toolCallId")): part for part in parts}
         prose: list[str] = []
-        replies, last_edit = 0, ""
+        replies, last_edit, last_key = 0, "", ""
         for index, part in enumerate(parts):
             if (said := _prose(part)) is not None:
                 if not (_BARE_FENCE.fullmatch(said) and _is_beside_edit(parts, index)):
                     prose.append(said)
                 continue
             if (edited := _edited_file(part)) and edited == last_edit:
+                yield from _written(part, last_key, edited)
                 continue
             call_id = text(part.get("toolCallId"))
             key = call_id or f"{self._key}/part/{index}"
             actions = list(self._actions(newest[call_id] if call_id else part, key, edited))
             if actions or part.get("kind") == "toolInvocationSerialized":
-                last_edit = edited
+                last_edit, last_key = edited, key
                 if said := "".join(prose).strip():
                     yield Reply(said, self._at, f"{self._key}/{replies}", final=False)
                     replies += 1
@@ -116,6 +125,7 @@ class Exchange:
         if edited:
             yield ToolCall(key, "edit", "edit", edited, self._at, (edited,))
             yield ToolResult(key, True)
+            yield from _written(part, key, edited)
         elif part.get("kind") == "toolInvocationSerialized":
             yield from self._tool(part, key)
         elif part.get("kind") in _QUESTIONS:
@@ -151,7 +161,8 @@ class Exchange:
             code = integer(mapping(data.get("terminalCommandState")).get("exitCode"))
             is_unknown = (kind == "shell" and code is None) or part.get("isComplete") is False
             output = text(mapping(data.get("terminalCommandOutput")).get("text")) or text(data.get("result"))
-            yield ToolResult(key, False if has_failed or code else None if is_unknown else True, output)
+            ok = False if has_failed or code else None if is_unknown else True
+            yield ToolResult(key, ok, output, refused=is_refused)
 
     def _ending(self) -> Iterator[Event]:
         error = mapping(mapping(self._request.get("result")).get("errorDetails"))
@@ -193,6 +204,21 @@ def _is_edit(part: Json) -> bool:
 
 def _edited_file(part: Json) -> str:
     return file_path(part.get("uri")) if _is_edit(part) else ""
+
+
+def _written(part: Json, key: str, path: str) -> Iterator[FileChanged]:
+    """The chat keeps each edit's place and new text, but not the text that it replaced."""
+    groups = part.get("edits") if part.get("kind") == "textEditGroup" else None
+    runs: list[tuple[int, list[str]]] = []
+    for edit in (edit for group in groups for edit in mappings(group)) if isinstance(groups, list) else ():
+        if written := text(edit.get("text")).strip("\r\n"):
+            start = integer(nested(edit, "range.startLineNumber")) or 1
+            if not runs or start != runs[-1][0] + len(runs[-1][1]):
+                runs.append((start, []))
+            runs[-1][1].extend(f"+{line}\n" for line in written.split("\n"))
+    if runs:
+        hunks = (f"@@ -{start - 1},0 +{start},{len(lines)} @@\n{''.join(lines)}" for start, lines in runs)
+        yield FileChanged(key, path, "".join(hunks))
 
 
 def _is_beside_edit(parts: list[Json], index: int) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from backtrail.model import ToolKind
 from backtrail.sources.events import Event, Plan, TodoList, ToolCall
+from backtrail.sources.readers.changes import requested_changes
 from backtrail.sources.readers.tool_calls import patched_files
 from backtrail.sources.readers.values import mapping, mappings, text, todos, tool_target
 
@@ -53,7 +54,8 @@ class ToolCalls:
         if kind == "edit":
             patch = text(argument) or text(arguments.get("patch")) or text(arguments.get("input"))
             paths = (path,) if path else patched_files(patch)
-            yield ToolCall(call_id, name, kind, ", ".join(paths), at, paths)
+            changes = requested_changes(call_id, argument, path)
+            yield ToolCall(call_id, name, kind, ", ".join(paths), at, paths, changes)
             return
         asked = [
             text(q.get("prompt")) or text(q.get("question")) for q in mappings(arguments.get("questions"))
