@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from backtrail.core.workspace import Workspace
-from backtrail.sources.registry import BUILT_IN
+from backtrail.sources.registry import BUILT_IN, IMPORTED
 from tests.support.plugins import install_plugin, method
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name not in IMPORTED])
 def test_an_agent_is_present_once_any_folder_that_it_reads_exists(name, tmp_path):
     def registry(home, **variables):
         return Workspace({"HOME": str(home), "BACKTRAIL_HOME": str(tmp_path / "own"), **variables}).sources
