@@ -18,6 +18,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -145,6 +146,23 @@ def measure_search(ours: Program, hybrid: Program | None, peers: list[Program]) 
     return {"keyword search, s": times} | by_meaning
 
 
+def measure_reports(ours: Program) -> dict[str, Figures]:
+    """`usage` and `log` over their default spans, which end at the history's last day, and over all of it."""
+    listed = json.loads(subprocess.check_output([BACKTRAIL, "list", "--json"], env=ours.env))
+    last_day = ["--until", listed["sessions"][0]["updated_at"][:10]]
+    commands = {
+        "usage": ["usage", *last_day],
+        "usage of all history": ["usage", "--since", "2000-01-01"],
+        "log": ["log", *last_day],
+    }
+    measures: Measures = {
+        name: partial(wall_time, [BACKTRAIL, *words, "--json"], ours.env) for name, words in commands.items()
+    }
+    times = in_turns(WARM_RUNS, measures | {"search": ours.find})
+    rows = {f"{name}, in keyword searches": {ours.name: times[name] / times["search"]} for name in commands}
+    return rows | {"store, MB": {ours.name: (ours.state / "store.db").stat().st_size / 1e6}}
+
+
 def count_planted(ours: Program, home: Path) -> int:
     needles = json.loads((home / "needles.json").read_text())
     firsts = ([hit["id"] for hit in answer(ours, needle["word"])["hits"][:1]] for needle in needles)
@@ -227,6 +245,7 @@ def main() -> None:
     rows = measure_recap(ours, peers) | measure_index([ours, *peers], COLD_RUNS)
     rows["planted words at rank 1"] = {ours.name: count_planted(ours, home)}
     rows |= measure_search(ours, hybrid, peers)
+    rows |= measure_reports(ours)
     rows["one turn appended, s"] = measure_append(ours, peers, home)
     report([ours, *peers], rows)
     if not arguments.no_large:

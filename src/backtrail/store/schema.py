@@ -158,6 +158,8 @@ CREATE INDEX sessions_by_continued ON sessions (continued_from) WHERE continued_
 ALTER TABLE set_aside ADD COLUMN done_as_of REAL;
 ALTER TABLE set_aside ADD COLUMN marked_at REAL;
 
+ALTER TABLE notes ADD COLUMN summary TEXT;
+
 -- In these four, the session's turn with `turn_key` says whether the row is inherited or superseded.
 -- `hunks` is zstd over a unified diff without its file header, or null if the diff was not kept.
 CREATE TABLE edits (

@@ -169,7 +169,9 @@ TABLES = (
                  WHERE source = :source AND id = :id""",
     ),
     Table(
-        "notes", None, dict.fromkeys(("path", "fingerprint", "title", "tags", "project_path", "text"), CACHED)
+        "notes",
+        None,
+        dict.fromkeys(("path", "fingerprint", "title", "tags", "project_path", "text", "summary"), CACHED),
     ),
 )
 
