@@ -12,6 +12,7 @@ WRITING = {"create_note", "import_conversation"}
 READING = {
     *("search_notes", "list_recent_notes", "list_tags", "read_note"),
     *("search_history", "read_session", "project_recap", "live_status", "blame_file", "session_handoff"),
+    *("session_diff", "work_log"),
     "find_fixes",
 }
 
@@ -117,7 +118,7 @@ def test_the_history_tools_quote_what_happened_and_change_nothing(agent, history
 def test_bad_calls_say_why_and_the_server_carries_on(agent, history, home, workspace):
     session = history.claude("Hello there", cwd=history.project("blog"))
 
-    assert agent.data("create_note", content=" ") == {"error": "note content cannot be empty"}
+    assert agent.data("create_note", content=" ", fails=True) == {"error": "note content cannot be empty"}
     for name, arguments, reason in (
         ("create_note", {"content": "x" * (3 << 20)}, "limit of 2 MB"),
         ("import_conversation", {"content": " "}, "conversation content cannot be empty"),

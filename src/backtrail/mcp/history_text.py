@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from backtrail.base.text.prose import clip, count
+from backtrail.core.live.queue import PHRASES
 from backtrail.core.notes.projects import ProjectNote
+from backtrail.features.memory.caller import Caller
 from backtrail.features.memory.session_import import turn_heading
 from backtrail.features.recap.shapes import Card
 from backtrail.features.search.blame import BlamedSession
 from backtrail.features.search.results import Hit
-from backtrail.model import Session, Status, Turn
+from backtrail.model import Commit, Edit, Session, Status, Turn
 
 _EDITS_SHOWN = 3
 
@@ -61,7 +63,35 @@ def blamed(item: BlamedSession) -> str:
         for edit in item.edits[:_EDITS_SHOWN]
     ]
     rest = len(item.edits) - len(lines)
+    if item.commit:
+        lines.insert(0, commit(item.commit) + (f", asked: {item.prompt}" if item.prompt else ""))
+    elif not item.certain:
+        lines.insert(0, "It did not make the commit, but wrote lines that are in it.")
     return "\n".join([session(item), *lines, *([f"- and {count(rest, 'earlier edit')}"] if rest else [])])
+
+
+def commit(item: Commit) -> str:
+    facts = _facts(f"turn {item.turn}", item.branch, not item.certain and "inferred")
+    return f"Commit {item.hash[:10]} ({facts}): {item.subject}"
+
+
+def edit(item: Edit, session_id: str) -> str:
+    return "Edit of " + _facts(
+        item.path,
+        f"turn {item.turn}" + ("" if item.session_id == session_id else f" of subagent {item.session_id}"),
+        item.moved_from and f"moved from {item.moved_from}",
+        item.superseded and "rewound",
+        not item.patch and "no diff was kept",
+    )
+
+
+def note(item: ProjectNote) -> str:
+    return f"Note {item.path}: {item.title}\n{item.excerpt}"
+
+
+def caller(item: Caller) -> str:
+    lines = [f"{turn_heading(each)} {clip(each.text, 400)}" for each in item.earlier]
+    return "\n".join([f"Your own session {item.row.source}:{item.row.id}, before this turn:", *lines])
 
 
 def card(item: Card, notes: Sequence[ProjectNote]) -> Iterator[str]:
@@ -75,13 +105,19 @@ def card(item: Card, notes: Sequence[ProjectNote]) -> Iterator[str]:
         yield f"Git: {_facts(tree.path, tree.branch, dirty, unpushed, tree.problem)}"
     yield from (f"Todo ({todo.status}): {clip(todo.text, 300)}" for todo in item.todos if todo.is_open)
     yield from (f"Plan step ({s.status}): {clip(s.text, 300)}" for s in item.plan_steps if s.status != "done")
-    yield from (f"Note {note.path}: {note.title}\n{note.excerpt}" for note in notes)
+    yield from map(note, notes)
     yield from map(session, item.sessions)
     if item.more_sessions:
         yield f"And {count(item.more_sessions, 'more session')}, which search_history can find."
 
 
 def status(running: Status) -> Iterator[str]:
+    for need in running.queue:
+        facts = _facts(
+            need.project, need.since and f"since {_when(need.since)}", not need.certain and "a guess"
+        )
+        detail = f"\n{clip(need.detail, 300)}" if need.detail else ""
+        yield f"Needs the user: {need.full_id} {PHRASES[need.need]} ({facts}){detail}"
     for item in running.sessions:
         pending = [f"On screen: {clip(item.live.detail, 300)}"] if item.live and item.live.detail else []
         todos = [

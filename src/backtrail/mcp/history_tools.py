@@ -1,36 +1,32 @@
 """The read-only tools over past sessions. Docstrings are what the model reads."""
 
-from collections.abc import Sequence
-from typing import Annotated
-
-from pydantic import Field
-
 from backtrail.base.text.tokens import estimate_tokens
+from backtrail.core.live.limits import limit_line
 from backtrail.core.live.status import current_status
 from backtrail.core.notes.projects import project_notes
 from backtrail.core.notes.sync import sync_notes
 from backtrail.core.sessions.filters import Filters, Within
-from backtrail.core.workspace import Workspace
+from backtrail.core.sessions.lookup import in_project
 from backtrail.errors import NotFound
 from backtrail.features.browse import reading
+from backtrail.features.memory.caller import find_callers
 from backtrail.features.memory.project_card import project_card, recent_projects
-from backtrail.features.memory.quoting import defuse, quote
+from backtrail.features.memory.quoting import defuse
 from backtrail.features.resume.handoff import write_handoff
 from backtrail.features.search import engine
-from backtrail.features.search.blame import blame
 from backtrail.mcp import history_text
 from backtrail.mcp.replies import (
     DEFAULT_BUDGET,
     FRAME_TOKENS,
     Budget,
+    Limit,
     Offset,
     call_workspace,
     fitting,
     head,
-    warning_line,
+    page_of,
+    quoted_reply,
 )
-
-Limit = Annotated[int, Field(ge=1, le=100)]
 
 
 def search_history(
@@ -55,7 +51,7 @@ def search_history(
         workspace.complete = found.complete
         workspace.warnings[:0] = found.notices
         entries = [history_text.hit(hit) for hit in found.hits]
-        return _page(workspace, entries, offset, found.total, budget, "Nothing matches. Try other words.")
+        return page_of(workspace, entries, offset, found.total, budget, "Nothing matches. Try other words.")
 
 
 def read_session(
@@ -81,39 +77,45 @@ def read_session(
         elif len(page) < len(shown):
             more = f"turn={shown[len(page)].number}"
         ending = f"There is more. Call again with {more}." if more else "That is the end of the session."
-        return _reply(workspace, [header, *page], ending)
+        return quoted_reply(workspace, [header, *page], ending)
 
 
 def project_recap(project: str | None = None, offset: Offset = 0, budget: Budget = DEFAULT_BUDGET) -> str:
     """Where a project stands: the last work, the next step, open todos, git state, sessions and notes.
     `project` is a name or a path. Without it, the current folder's; outside any project, a list of them."""
     with call_workspace() as workspace:
+        callers = find_callers(workspace)
         if card := project_card(workspace, project or "."):
             sync_notes(workspace)
             entries = list(history_text.card(card, project_notes(workspace, card.path or "")))
+            entries += [
+                history_text.caller(each)
+                for each in callers
+                if each.row.project_path == card.path and each.earlier
+            ]
+        elif own := in_project(workspace, [each.row for each in callers], project or "."):
+            sync_notes(workspace)
+            entries = [f"Project {own[0].project} has no session but yours."]
+            entries += [history_text.caller(each) for each in callers if each.row in own and each.earlier]
+            entries += map(history_text.note, project_notes(workspace, own[0].project_path or ""))
         elif project:
             raise NotFound(
                 f"No project is called {project[:80]!r}. Leave out `project` to see which there are."
             )
         else:
             entries = [history_text.project(session) for session in recent_projects(workspace)]
-        return _page(workspace, entries[offset:], offset, len(entries), budget, "There are no sessions yet.")
+        return page_of(
+            workspace, entries[offset:], offset, len(entries), budget, "There are no sessions yet."
+        )
 
 
 def live_status(offset: Offset = 0, budget: Budget = DEFAULT_BUDGET) -> str:
-    """The agent sessions that are running now, yours included: their state, open todos, and files that two of
-    them have edited."""
+    """Which sessions need the user and why; then all that are running now, yours included, with their state,
+    open todos and files that two of them have edited; and how near each usage limit is."""
     with call_workspace() as workspace:
-        entries = list(history_text.status(current_status(workspace)))
-        return _page(workspace, entries[offset:], offset, len(entries), budget, "No session is running.")
-
-
-def blame_file(path: str, limit: Limit = 10, offset: Offset = 0, budget: Budget = DEFAULT_BUDGET) -> str:
-    """Which sessions edited a file or folder, the latest first, and what they had been asked to do."""
-    with call_workspace() as workspace:
-        found = blame(workspace, path, limit=limit, offset=offset)
-        entries = [history_text.blamed(session) for session in found.sessions]
-        return _page(workspace, entries, offset, found.total, budget, "No session edited that path.")
+        status = current_status(workspace)
+        entries = [*history_text.status(status), *(limit_line(workspace, each) for each in status.limits)]
+        return page_of(workspace, entries[offset:], offset, len(entries), budget, "No session is running.")
 
 
 def session_handoff(id: str, budget: Budget = DEFAULT_BUDGET) -> str:  # noqa: A002
@@ -121,25 +123,7 @@ def session_handoff(id: str, budget: Budget = DEFAULT_BUDGET) -> str:  # noqa: A
     with call_workspace() as workspace:
         room = budget - FRAME_TOKENS
         brief = head(defuse(write_handoff(workspace, id, budget=room).brief.rstrip()), room)
-        return _reply(workspace, [brief], "For more, raise the budget or use read_session.")
+        return quoted_reply(workspace, [brief], "For more, raise the budget or use read_session.")
 
 
-def _page(
-    workspace: Workspace, entries: Sequence[str], offset: int, total: int, budget: int, none: str
-) -> str:
-    room = budget - FRAME_TOKENS
-    page = [head(entry, room) for entry in fitting(map(defuse, entries), room, str)]
-    reached = offset + len(page)
-    if not page:
-        return _reply(workspace, [], f"There are only {total}. Lower the offset." if total else none)
-    more = f"There are {total - reached} more. Call again with offset={reached}." if reached < total else ""
-    return _reply(workspace, page, more)
-
-
-def _reply(workspace: Workspace, entries: Sequence[str], ending: str) -> str:
-    unread = "" if workspace.complete else "Some sessions are not read yet; a later call covers more."
-    quoted = quote("\n\n".join(entries)) if entries else ""
-    return "\n".join(filter(None, (quoted, ending, unread, warning_line(workspace))))
-
-
-READING = (search_history, read_session, project_recap, live_status, blame_file, session_handoff)
+READING = (search_history, read_session, project_recap, live_status, session_handoff)

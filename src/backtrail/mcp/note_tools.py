@@ -56,7 +56,10 @@ def create_note(
     `project` is the project's folder (default: the current one; "" for none)."""
     with call_workspace() as workspace:
         if not content.strip():
-            return _reply(workspace, {"error": "note content cannot be empty"})
+            # Agent-note's clients read the error from the JSON.
+            failure = _reply(workspace, {"error": "note content cannot be empty"})
+            failure.is_error = True
+            return failure
         saved = save_note(workspace, content, title=title, tags=tags, summary=summary, project=project)
         saved.title = _short(workspace.clean(saved.title))
         saved.summary = saved.summary and _short(workspace.clean(saved.summary))

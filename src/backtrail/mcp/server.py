@@ -6,7 +6,7 @@ from typing import Any
 from mcp.server import MCPServer
 from mcp.types import ToolAnnotations
 
-from backtrail.mcp import fix_tools, history_tools, note_tools
+from backtrail.mcp import fix_tools, history_tools, note_tools, work_tools
 
 _INSTRUCTIONS = (
     "backtrail holds the user's durable notes and the history of their past coding-agent sessions. For a "
@@ -26,7 +26,13 @@ class _Server(MCPServer):
 
 def build_server() -> MCPServer:
     server = _Server("backtrail", instructions=_INSTRUCTIONS, version=version("backtrail"), log_level=None)
-    for tool in (*note_tools.WRITING, *note_tools.READING, *history_tools.READING, fix_tools.find_fixes):
+    for tool in (
+        *note_tools.WRITING,
+        *note_tools.READING,
+        *history_tools.READING,
+        *work_tools.READING,
+        fix_tools.find_fixes,
+    ):
         is_reading = tool not in note_tools.WRITING
         hints = ToolAnnotations(
             read_only_hint=is_reading,

@@ -78,14 +78,15 @@ def _show(session: "BlamedSession") -> None:
     groups = list(by_prompt.values())
     shown = groups[:_MOST_PROMPTS] if sys.stdout.isatty() else groups
     print_sessions([session])
+    rows = [_row(session, edits) for edits in shown]
     if session.commit:
         click.echo(f"  {commit_line(session.commit)}")
-        asked = (style(f"turn {session.prompt_turn or session.turn}", dim=True), age(session.commit.at))
-        print_table([(*asked, session.prompt or "(no prompt)")], indent="  ")
-        shown = groups = [edits for edits in shown if edits[0].prompt_turn != session.prompt_turn]
+        if session.prompt_turn not in by_prompt:
+            turn = style(f"turn {session.prompt_turn or session.turn}", dim=True)
+            rows.insert(0, (turn, age(session.commit.at), "", session.prompt or "(no prompt)"))
     elif not session.certain:
         click.echo(style("  It did not make the commit, but wrote lines that are in it.", dim=True))
-    print_table([_row(session, edits) for edits in shown], indent="  ")
+    print_table(rows, indent="  ")
     if len(shown) < len(groups):
         click.echo(
             style(f"  and {count(len(groups) - len(shown), 'earlier prompt')}: --json has all", dim=True)

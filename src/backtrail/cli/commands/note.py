@@ -1,6 +1,6 @@
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -58,7 +58,7 @@ _tag_filter = click.option("--tag", "tags", multiple=True, help="Only notes with
     no_args_is_help=False,
     **options.examples(
         "echo 'We keep SQLite.' | backtrail note create --input - --title 'Queue choice' --tag decision",
-        "backtrail note search --query 'job queue'",
+        "backtrail note search job queue",
         "backtrail note import --session 3f2a91c4",
     ),
 )
@@ -67,21 +67,33 @@ def command() -> None:
     """Save and find durable notes. The output is always JSON."""
 
 
-@command.command(**options.examples("backtrail note create --input choice.md --tag job-queue --tag decision"))
-@click.option("--input", "source", required=True, metavar="PATH", help="The note's text; - reads stdin.")
+@command.command(
+    **options.examples(
+        "backtrail note create 'Use pnpm'", "backtrail note create --input choice.md --tag decision"
+    )
+)
+@click.argument("words", metavar="[TEXT]", nargs=-1)
+@click.option("--input", "source", metavar="PATH", help="Read the text from this file; - is stdin.")
 @click.option("--title", help="[default: the time and date]")
 @click.option("--tag", "tags", multiple=True, help="May be repeated, up to 8 times.")
 @click.option("--summary", help="One sentence that says what the note holds.")
 @click.option("--project", metavar="DIR", help="Its project's folder, or '' for none.  [default: this one]")
 @_shared_options
 def create(
-    source: str, title: str | None, tags: tuple[str, ...], summary: str | None, project: str | None
+    words: tuple[str, ...],
+    source: str | None,
+    title: str | None,
+    tags: tuple[str, ...],
+    summary: str | None,
+    project: str | None,
 ) -> None:
     """Save a new note."""
     from backtrail.core.notes.limits import MAX_NOTE_BYTES
     from backtrail.features.memory.note_saving import save_note
 
-    content = _read_input(source, "note", MAX_NOTE_BYTES).removeprefix("\ufeff")
+    given = _either(words, source, "TEXT", "--input")
+    is_typed = source is None and given != "-"
+    content = repair(given) if is_typed else _read_input(given, "note", MAX_NOTE_BYTES).removeprefix("\ufeff")
     with options.open_workspace() as workspace:
         print_json(save_note(workspace, content, title=title, tags=tags, summary=summary, project=project))
 
@@ -109,15 +121,17 @@ def import_(source: str | None, session_id: str | None, original_date: str | Non
             print_json(import_session(workspace, session_id or "", original_date=original_date, title=title))
 
 
-@command.command(**options.examples("backtrail note search --query 'job queue' --tag decision"))
-@click.option("--query", required=True, help="Words, or a question.")
+@command.command(**options.examples("backtrail note search job queue --tag decision"))
+@click.argument("words", metavar="[QUERY]", nargs=-1)
+@click.option("--query", help="Words or a question, in place of QUERY.")
 @click.option("--limit", type=int, default=10, show_default=True, help="At most this many.")
 @_tag_filter
 @_shared_options
-def search(query: str, limit: int, tags: tuple[str, ...]) -> None:
+def search(words: tuple[str, ...], query: str | None, limit: int, tags: tuple[str, ...]) -> None:
     """Find notes by meaning, keywords and tags."""
     from backtrail.features.memory.note_search import search_notes
 
+    query = _either(words, query, "QUERY", "--query")
     with options.open_workspace() as workspace:
         print_json(search_notes(workspace, query, limit=limit, tags=tags))
 
@@ -145,15 +159,23 @@ def list_tags() -> None:
 
 
 @command.command(**options.examples("backtrail note read --path ~/.notes/2026-03-09/14-05-07.md"))
-@click.option("--path", required=True, help="A path from search or recent.")
+@click.argument("given", metavar="[PATH]", required=False)
+@click.option("--path", help="A path from search or recent, in place of PATH.")
 @click.option("--redact", is_flag=True, help="Scrub secrets, for a note on its way to a model.")
 @_shared_options
-def read(path: str, redact: bool) -> None:
+def read(given: str | None, path: str | None, redact: bool) -> None:
     """Print one whole note."""
     from backtrail.core.notes.browse import read_note
 
+    path = _either([given] if given else [], path, "PATH", "--path")
     with options.open_workspace() as workspace:
         print_json(read_note(workspace, path, redact=redact))
+
+
+def _either(words: Sequence[str], value: str | None, argument: str, option: str) -> str:
+    if bool(words) == (value is not None):
+        raise click.UsageError(f"Give either {argument} or {option}.", click.get_current_context())
+    return " ".join(words) if value is None else value
 
 
 def _read_input(source: str, what: str, limit: int) -> str:

@@ -71,8 +71,9 @@ def _figures(usage: Usage) -> tuple[str, ...]:
 
 
 def _bars(report: "UsageReport", width: int) -> list[str]:
-    """By cost, unless some row has none to compare."""
-    by_cost = all(row.cost is not None for row in report.rows) and report.total.cost
+    """By cost, unless most of the tokens have no price."""
+    unpriced = sum(tokens(row) for row in report.rows if row.cost is None)
+    by_cost = report.total.cost and unpriced < tokens(report.total) / 2
     sizes = [(row.cost or 0) if by_cost else tokens(row) for row in report.rows]
     eighths = [max(1, round(size / max(sizes) * width * 8)) for size in sizes]
     return [("█" * (each // 8) + " ▏▎▍▌▋▊▉"[each % 8]).rstrip() for each in eighths]

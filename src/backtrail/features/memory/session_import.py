@@ -29,7 +29,7 @@ def turn_heading(turn: Turn) -> str:
     speaker = (turn.tool or "tool") if turn.role == "tool" else turn.role
     details = (
         turn.at and f"{turn.at.astimezone():%Y-%m-%d %H:%M}",
-        turn.status == "failed" and "failed",
+        "refused by the user" if turn.refused else turn.status == "failed" and "failed",
         turn.superseded and "superseded",
     )
     return f"[{', '.join([f'turn {turn.number}', speaker, *(each for each in details if each)])}]"

@@ -6,6 +6,7 @@ from backtrail.sources.registration import AllowPlace
 READ_ONLY_TOOLS = (
     *("search_notes", "list_recent_notes", "list_tags", "read_note", "search_history", "read_session"),
     *("project_recap", "live_status", "blame_file", "session_handoff", "session_diff", "work_log"),
+    "find_fixes",
 )
 
 
