@@ -73,6 +73,10 @@ def _expect(reply, status):
     return reply
 
 
+def visit(page, server, path):
+    page.goto(f"{server.address}{path}{'&' if '?' in path else '?'}token={server.token}")
+
+
 def eventually(look, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := look()):

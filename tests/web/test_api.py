@@ -27,6 +27,8 @@ def test_routes_give_what_the_commands_give(history, serve, cli):
     session = (
         history.claude("cache the rates", "Added Redis.").shell("pytest", "3 passed").todos(Ship="pending")
     )
+    session.shell("make", "KeyError: missing rates table", failed=True).edit("rates.py", old="a", new="b")
+    session.shell("make").reply("Mended.", usage={"input_tokens": 900, "output_tokens": 40})
     history.run_claude(session.call("Bash", command="make"), "waiting", "permission prompt")
     history.codex("plot latency", "Plotted.", cwd=history.project("metrics"))
     server = serve()
@@ -50,6 +52,11 @@ def test_routes_give_what_the_commands_give(history, serve, cli):
             "--turn",
             2,
         ],
+        f"/api/diff/{session.id}?path=rates.py": ["diff", session.id, "rates.py"],
+        f"/api/blame?path={session.cwd}/rates.py": ["blame", f"{session.cwd}/rates.py"],
+        "/api/log?branch=main": ["log", "--branch", "main"],
+        "/api/usage?by=model": ["usage", "--by", "model"],
+        "/api/fixes?error=KeyError:+missing+rates+table": ["fixes", "KeyError: missing rates table"],
         "/api/live": ["status"],
         "/api/pins": ["pins"],
         f"/api/resume/{session.id}": ["resume", session.id, "--print"],
@@ -62,6 +69,7 @@ def test_routes_give_what_the_commands_give(history, serve, cli):
         for hit in (*expected.get("hits", ()), *given.get("hits", ())):
             del hit["score"]  # it fades with age
         assert {name: given[name] for name in expected} == expected, path
+        assert all(given.get(name, True) for name in ("edits", "sessions", "days", "rows", "fixes")), path
     for form in ("markdown", "html"):
         exported = server.get(f"/api/export/{session.id}?format={form}&tools=true").text
         assert exported == cli.run("show", session.id, "--format", form, "--tools").stdout

@@ -34,11 +34,6 @@ def other_site():
         site.shutdown()
 
 
-def forgive_401(page):
-    """A browser's own navigation carries no token, and Chromium logs the 401 that it gets first."""
-    page.errors[:] = [error for error in page.errors if "status of 401" not in error]
-
-
 def test_after_the_link_reload_bookmarks_and_new_tabs_work(history, serve, page, browser, other_site):
     history.claude("the quetzal migration", f"See [this](http://127.0.0.1:{other_site.server_port}/away).")
     server = serve()
@@ -63,7 +58,7 @@ def test_after_the_link_reload_bookmarks_and_new_tabs_work(history, serve, page,
         expect(tab.locator(".turn")).to_have_count(2)
 
     stranger = browser.new_context().new_page()
-    assert stranger.goto(bookmark).status == 401
+    stranger.goto(bookmark)
     expect(stranger.get_by_text("This browser needs the link")).to_be_visible()
     assert "quetzal" not in stranger.content()
     stranger.get_by_label("The link").fill(server.link)
@@ -74,7 +69,6 @@ def test_after_the_link_reload_bookmarks_and_new_tabs_work(history, serve, page,
     other_site.framed = bookmark
     page.goto(f"http://127.0.0.1:{other_site.server_port}/")
     expect(page.frame_locator("iframe").get_by_text("This browser needs the link")).to_be_visible()
-    forgive_401(page)
 
 
 @pytest.mark.parametrize("has_storage", [True, False])
@@ -101,7 +95,6 @@ def test_it_works_in_a_cross_site_frame(history, serve, page, other_site, has_st
     expect(frame.locator(".card")).to_have_count(1)
     history.run_claude(session, "waiting", "input needed")
     expect(frame.locator(".is-waiting")).to_be_visible()
-    forgive_401(page)
 
 
 def test_an_open_tab_says_when_the_server_is_away_and_recovers(history, serve, page):

@@ -7,16 +7,12 @@ from playwright.sync_api import expect
 from tests.support.editors import CursorApp, request, vscode_chat, window
 from tests.support.history import DAY
 from tests.support.notes import write_note
-from tests.support.web import eventually
+from tests.support.web import eventually, visit
 
 HOSTILE = (
     "zork <img src=x onerror=alert(1)></title></script><script>x()</script> [a](javascript:x()) "
     "![b](http://127.0.0.1:0/b.png) {{ 7*7 }} \"'\n\n```html\n<img src=y onerror=x()>\n```"
 )
-
-
-def visit(page, server, path):
-    page.goto(f"{server.address}{path}{'&' if '?' in path else '?'}token={server.token}")
 
 
 def long_session(history, exchanges):
@@ -262,7 +258,9 @@ def test_a_project_has_a_chart_that_filters_and_its_notes(history, serve, page, 
 def test_on_every_page_markup_stays_text_controls_have_labels_and_a_phone_fits(history, serve, page, home):
     folder = history.project('<i>"shop&x=1#' + "long" * 30)
     session = history.claude(HOSTILE, HOSTILE + "unbroken" * 80, cwd=folder).title(HOSTILE).plan(HOSTILE)
-    session.shell(HOSTILE, HOSTILE).edit('<img src="z">.py').todos(**{HOSTILE: "pending"})
+    session.shell(HOSTILE, HOSTILE).edit('<img src="z">.py', old="a", new=HOSTILE).todos(
+        **{HOSTILE: "pending"}
+    )
     history.run_claude(session.call("Bash", command=HOSTILE), "waiting", "permission prompt")
     write_note(home, HOSTILE, title="zork <img src=x>", project=str(folder))
     server = serve()
@@ -277,6 +275,8 @@ def test_on_every_page_markup_stays_text_controls_have_labels_and_a_phone_fits(h
         "/running",
         "/sessions",
         "/projects",
+        "/activity",
+        f"/changes/{session.id}",
         f"/search?q={quote('zork <img src=x onerror=x()>')}",
         f"/sessions/{session.id}?turn=4&find={quote('<img')}",
         f"/project?path={quote(str(folder))}",
@@ -301,6 +301,8 @@ def test_empty_pages_say_what_to_do(serve):
         "/running": "No agent is running",
         "/sessions": "~/.claude",
         "/projects": "No projects yet",
+        "/activity": "Nothing was done in this time",
+        "/set-aside": "Nothing is set aside",
         "/search": "an exact phrase",
         "/search?q=anything": "Nothing found",
         "/search?q=since:nev": 'id="asking"',

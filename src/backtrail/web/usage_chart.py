@@ -82,7 +82,7 @@ def _round_up(peak: float) -> float:
     if peak <= 0:
         return 1
     unit = 10.0 ** math.floor(math.log10(peak))
-    return next(step * unit for step in (1, 2, 3, 4, 5, 6, 8, 10) if step * unit >= peak)
+    return next(step * unit for step in (1, 1.2, 1.6, 2, 2.4, 3, 4, 5, 6, 8, 10) if step * unit >= peak)
 
 
 def _mark(value: float, measure: Measure) -> str:

@@ -27,8 +27,10 @@ def running(call: Call) -> Response:
     workspace = call.workspace
     status = stored_status(workspace)
     queued = {need.full_id for need in status.queue}
-    dead = [(need.source, need.id) for need in status.queue if need.need == "restart"]
-    known = sessions_by_id(workspace, dead) | {each.full_id: each for each in status.sessions}
+    known = {each.full_id: each for each in status.sessions}
+    known |= sessions_by_id(
+        workspace, ((need.source, need.id) for need in status.queue if need.full_id not in known)
+    )
     return call.page(
         "running.html",
         status=status,
