@@ -1,12 +1,12 @@
 """Stores that change at random and sync in any order end up equal."""
 
-from backtrail.base.scrub import REDACTED
 import random
 import shutil
 from itertools import combinations
 
 import pytest
 
+from backtrail.base.scrub import REDACTED
 from backtrail.core.workspace import Workspace
 from backtrail.features.recap.set_aside import set_aside
 from backtrail.features.sync.exchange import Exchange, Exchanged
@@ -25,7 +25,7 @@ def meet(one, other):
     with Workspace(one.env) as ours, Workspace(other.env) as theirs:
         ours.refresh(), theirs.refresh()
         sides, done = (OwnSide(ours), OwnSide(theirs)), Exchanged()
-        Exchange(*sides, done, lambda *_: None, dry_run=False).run()
+        Exchange(*sides, done, lambda *_: None, "both ways").run()
         for side in sides:
             side.finish()
             assert side.refused == []

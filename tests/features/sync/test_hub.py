@@ -44,7 +44,6 @@ def test_a_container_pushes_with_one_command(computers, hub):
     container.run("sync", hub.url())
     hub.join(laptop)
 
-    assert laptop.sync() == (0, 1)
     assert laptop.trail().session(session.id).host == "container"
     assert container.trail().remotes() == []
 

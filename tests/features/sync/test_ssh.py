@@ -100,9 +100,9 @@ def test_nothing_new_costs_one_round_trip_and_a_new_turn_under_20_kb(pair):
 def test_a_cut_at_any_point_loses_nothing(computers):
     laptop, devbox = computers("laptop", "box")
     start, _, port = devbox.serve_ssh(laptop).rpartition(":")
-    busy_history(devbox.history, sessions=3, turns=30), busy_history(laptop.history, sessions=3, turns=30)
     with Cutter(int(port)) as cutter:
         laptop.trail().add_remote("devbox", f"{start}:{cutter.port}")
+        busy_history(devbox.history, sessions=3, turns=30), busy_history(laptop.history, sessions=3, turns=30)
         for cutter.budget in (1000, 12_000, 45_000, 45_000):
             (result,) = laptop.trail().sync()
             assert result.problem

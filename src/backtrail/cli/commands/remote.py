@@ -44,7 +44,9 @@ def add(name: str, url: str, program: str | None, as_json: bool) -> None:
             click.echo(SQL, err=as_json)
             raise BacktrailError(f"{name}: {error}") from None
         _show(workspace, added, as_json)
-        click.echo("No session has travelled yet. Run `backtrail sync`, or first `sync --dry-run`.", err=True)
+        click.echo(
+            "Nothing has left this machine yet. `backtrail sync --dry-run` shows what a sync sends.", err=True
+        )
 
 
 @command.command("list", **options.examples("backtrail remote list --json"))

@@ -4,7 +4,7 @@ Neither side remembers the other, so a cut, a restored backup or a long absence 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct, field, structs
 
@@ -17,6 +17,7 @@ BUCKETS = 64
 # One change can bring another, as when a mark on a project reaches that project's other sessions.
 _MOST_PASSES = 4
 
+Mode = Literal["both ways", "receive", "dry run"]
 Parts = Mapping[int, bytes]
 
 
@@ -66,14 +67,14 @@ class Exchange:
     """`done` is kept up to date, so that it is true after an error too."""
 
     def __init__(
-        self, own: Own, other: Side, done: Exchanged, progress: Callable[[int, int], None], *, dry_run: bool
+        self, own: Own, other: Side, done: Exchanged, progress: Callable[[int, int], None], mode: Mode
     ) -> None:
         self.done = done
-        self._own, self._other, self._progress, self._dry_run = own, other, progress, dry_run
+        self._own, self._other, self._progress, self._mode = own, other, progress, mode
 
     def run(self) -> None:
         tried: set[tuple[Key, int | None, int | None]] = set()
-        for _ in range(1 if self._dry_run else _MOST_PASSES):
+        for _ in range(_MOST_PASSES if self._mode == "both ways" else 1):
             ours = self._own.versions()
             found = self._other.compare(digests_of(ours))
             theirs, buckets = dict(found.versions), set(found.buckets)
@@ -88,7 +89,7 @@ class Exchange:
                 self._progress(place, len(due))
 
     def _level(self, key: Key, theirs: Header | None) -> None:
-        if self._dry_run:
+        if self._mode == "dry run":
             self._foresee(key, theirs)
             return
         # Theirs is merged first, so that what goes back holds both sides.
@@ -99,7 +100,7 @@ class Exchange:
                 return  # it has changed meanwhile, and the next pass sees that
             if self._own.put(theirs, parts, None):
                 self.done.received.add(key)
-        ours = self._own.header(key)
+        ours = self._own.header(key) if self._mode == "both ways" else None
         if not ours or (theirs and ours.version == theirs.version):
             return
         known = theirs.content if theirs else None

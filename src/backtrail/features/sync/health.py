@@ -14,7 +14,7 @@ def checks(workspace: Workspace) -> Iterator[Check]:
 
         name, sync = f"remote: {remote.name}", f"Run `backtrail sync {remote.name}`."
         try:
-            try_remote(workspace, remote, set_up=False)
+            try_remote(workspace, remote)
         except RemoteError as error:
             remove = f"If it is gone for good, run `backtrail remote remove {remote.name}`."
             yield Check(name, "fail", f"{remote.url}: {error}", remove)

@@ -1,9 +1,10 @@
 """Adding and removing remotes, and syncing with them."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 
 from msgspec import Struct, field
 
@@ -24,7 +25,7 @@ from backtrail.core.remotes.ssh import Link
 from backtrail.core.sessions.lookup import is_excluded
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError, NotFound
-from backtrail.features.sync.exchange import Exchange, Exchanged, Side
+from backtrail.features.sync.exchange import Exchange, Exchanged, Mode, Side
 from backtrail.features.sync.hub_side import HubSide
 from backtrail.features.sync.own_side import OwnSide
 from backtrail.features.sync.ssh_side import SshSide
@@ -69,7 +70,7 @@ def list_remotes(workspace: Workspace) -> Remotes:
 
 
 def add_remote(workspace: Workspace, name: str, url: str, *, program: str | None = None) -> Remotes:
-    """It tries the remote, and creates a hub's tables. One that is out of reach is added all the same."""
+    """It takes in the remote's sessions, and sends none yet. One out of reach is added all the same."""
     check_name(name)
     check_url(url)
     remote = Remote(name=name, url=url, program=program)
@@ -78,7 +79,7 @@ def add_remote(workspace: Workspace, name: str, url: str, *, program: str | None
     if any(each.name == name and each.url != url for each in load_remotes(workspace.paths)):
         raise InputError(f"A remote is already called {name}. Remove it first, or choose another name.")
     try:
-        try_remote(workspace, remote)
+        _exchange(workspace, _own_side(workspace), remote, Exchanged(), "receive")
     except hub.NeedsAdministrator:
         raise
     except RemoteError as error:
@@ -97,10 +98,10 @@ def remove_remote(workspace: Workspace, name: str) -> Remotes:
     return Remotes(remotes)
 
 
-def try_remote(workspace: Workspace, remote: Remote, *, set_up: bool = True) -> None:
+def try_remote(workspace: Workspace, remote: Remote) -> None:
     """Raises `RemoteError` unless a sync could begin."""
     if remote.is_hub:
-        with hub.connected(remote, workspace.env, set_up=set_up):
+        with hub.connected(remote, workspace.env):
             return
     with Link(remote, workspace.env) as link:
         SshSide(link).hello(read=False)
@@ -116,17 +117,14 @@ def sync(workspace: Workspace, name: str | None = None, *, dry_run: bool = False
         remotes = [_named(remotes, name)]
     if not remotes:
         return SyncReport([], dry_run)
-    workspace.ensure_scrubbed()
-    workspace.refresh()
-    own, done = OwnSide(workspace), {remote.name: Exchanged() for remote in remotes}
-    problems = {
-        remote.name: _sync_one(workspace, own, remote, done[remote.name], dry_run) for remote in remotes
-    }
+    mode: Mode = "dry run" if dry_run else "both ways"
+    own, done = _own_side(workspace), {remote.name: Exchanged() for remote in remotes}
+    problems = {remote.name: _sync_one(workspace, own, remote, done[remote.name], mode) for remote in remotes}
     # What a later remote brought has yet to reach the earlier ones.
     for place, remote in enumerate(remotes[:-1]):
         is_behind = any(done[later.name].received for later in remotes[place + 1 :])
         if is_behind and not dry_run and not problems[remote.name]:
-            problems[remote.name] = _sync_one(workspace, own, remote, done[remote.name], dry_run)
+            problems[remote.name] = _sync_one(workspace, own, remote, done[remote.name], mode)
     results = []
     for remote in remotes:
         sent, received = done[remote.name].sent, done[remote.name].received
@@ -142,27 +140,19 @@ def sync_quietly(workspace: Workspace) -> None:
             workspace.warn(f"{result.name}: {result.problem}")
 
 
-def _sync_one(
-    workspace: Workspace, own: OwnSide, remote: Remote, done: Exchanged, dry_run: bool
-) -> str | None:
+def _own_side(workspace: Workspace) -> OwnSide:
+    workspace.refresh()
+    return OwnSide(workspace)
+
+
+def _sync_one(workspace: Workspace, own: OwnSide, remote: Remote, done: Exchanged, mode: Mode) -> str | None:
     """What went wrong, if anything did."""
-    began, own.refused = datetime.now(UTC), []
-    show = workspace.progress or (lambda *_: None)
-
-    def level(other: Side) -> None:
-        Exchange(
-            own, other, done, lambda *counts: show(f"Syncing with {remote.name}", *counts), dry_run=dry_run
-        ).run()
-
+    began, problem = datetime.now(UTC), None
     try:
-        with_side = _through_hub if remote.is_hub else _over_ssh
-        problems = [*with_side(workspace, own, remote, level, dry_run), *own.refused]
+        _exchange(workspace, own, remote, done, mode)
     except RemoteError as error:
-        problems = [str(error)]
-    finally:
-        own.finish()
-    problem = workspace.clean.path(" ".join(list(dict.fromkeys(problems))[:_MOST_PROBLEMS])) or None
-    if not dry_run and "://" not in remote.name:
+        problem = workspace.clean.path(str(error))
+    if mode == "both ways" and "://" not in remote.name:
         with _changing(workspace) as remotes:
             for each in remotes:
                 if each.name == remote.name:
@@ -170,9 +160,22 @@ def _sync_one(
     return problem
 
 
-def _over_ssh(
-    workspace: Workspace, own: OwnSide, remote: Remote, level: Callable[[Side], None], dry_run: bool
-) -> list[str]:
+def _exchange(workspace: Workspace, own: OwnSide, remote: Remote, done: Exchanged, mode: Mode) -> None:
+    """Raises `RemoteError`, also at the end if some sessions were left out."""
+    progress = partial(workspace.progress or (lambda *_: None), f"Syncing with {remote.name}")
+    connect = _through_hub if remote.is_hub else _over_ssh
+    own.refused = []
+    try:
+        with connect(workspace, own, remote, mode) as other:
+            Exchange(own, other, done, progress, mode).run()
+    finally:
+        own.finish()
+    if refused := list(dict.fromkeys(own.refused)):
+        raise RemoteError(" ".join(refused[:_MOST_PROBLEMS]))
+
+
+@contextmanager
+def _over_ssh(workspace: Workspace, own: OwnSide, remote: Remote, mode: Mode) -> Iterator[Side]:
     with Link(remote, workspace.env) as link:
         side = SshSide(link)
         if (machine := side.hello(read=True)) == own.machine.id:
@@ -180,24 +183,22 @@ def _over_ssh(
                 "it has this machine's own id. If its data folder is a copy of this one, delete the file "
                 "machine-id there."
             )
-        if "://" not in remote.name:
+        if "://" not in remote.name and mode != "dry run":
             sync_state.rename_machine(workspace.store, machine, remote.name)
-        level(side)
-        refused = side.finish()
+        yield side
+        own.refused += [f"it says: {clip(each, 300)}" for each in side.finish()]
         log_step(f"exchanged {link.traffic} bytes with {remote.name}")
-        return [f"it says: {clip(each, 300)}" for each in refused]
 
 
-def _through_hub(
-    workspace: Workspace, own: OwnSide, remote: Remote, level: Callable[[Side], None], dry_run: bool
-) -> list[str]:
-    with hub.connected(remote, workspace.env, set_up=not dry_run) as connection:
+@contextmanager
+def _through_hub(workspace: Workspace, own: OwnSide, remote: Remote, mode: Mode) -> Iterator[Side]:
+    with hub.connected(remote, workspace.env, set_up=True) as connection:
         side = HubSide(connection)
-        level(side)
-        if not dry_run:
+        yield side
+        if mode == "both ways":
             rows = every_session(workspace.store) if workspace.settings.share else []
             side.share(own.machine.id, {(row.source, row.id) for row in rows if _is_shared(workspace, row)})
-        return side.refused
+        own.refused += side.refused
 
 
 def _is_shared(workspace: Workspace, row: SessionRow) -> bool:
