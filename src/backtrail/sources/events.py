@@ -200,6 +200,16 @@ class Retraction(Struct):
     prompts: int = 0
 
 
+class Follows(Struct):
+    """The turns from here on follow `place`, which is a digest. `by` is the agent's id for what comes next.
+
+    If something else followed that place before, the conversation has gone back there, and all since is withdrawn.
+    """
+
+    place: int
+    by: str
+
+
 Event = (
     Continued
     | Facts
@@ -220,4 +230,5 @@ Event = (
     | TurnEnded
     | Inherited
     | Retraction
+    | Follows
 )

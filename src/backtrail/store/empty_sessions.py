@@ -25,6 +25,16 @@ def silent_since_last_message(store: Store, source: str) -> tuple[list[Silent], 
     return [Silent(*row) for row in found], newest is not None
 
 
+def read_until(store: Store, source: str) -> dict[str, tuple[str, float]]:
+    """By id: the fingerprint of what was last read of a session, and the time of its last turn."""
+    found = store.rows(
+        """SELECT id, fingerprint, coalesce(updated_at, 0) FROM checkpoints JOIN sessions USING (source, id)
+           WHERE source = ?""",
+        (source,),
+    )
+    return {session_id: (fingerprint, until) for session_id, fingerprint, until in found}
+
+
 def sources_with_silent_sessions(store: Store) -> list[str]:
     return [
         name

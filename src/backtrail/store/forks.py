@@ -6,6 +6,7 @@ from backtrail.store.turns import recount
 _LEAST_SHARED = 2
 
 # A condition on `turns AS turn`. A copy counts only where neither the original nor an older copy survives.
+# A copy that was restamped or imported shares no key with its original, and goes by the session's link.
 IS_CREDITED = """(NOT turn.inherited OR NOT EXISTS (
     SELECT 1 FROM turns AS twin
     JOIN sessions AS theirs ON theirs.pk = twin.session
@@ -13,7 +14,39 @@ IS_CREDITED = """(NOT turn.inherited OR NOT EXISTS (
     WHERE twin.key = turn.key AND twin.session != turn.session AND twin.text = turn.text
       AND theirs.source = mine.source
       AND (NOT twin.inherited
-           OR (coalesce(theirs.created_at, 0), theirs.id) < (coalesce(mine.created_at, 0), mine.id))))"""
+           OR (coalesce(theirs.created_at, 0), theirs.id) < (coalesce(mine.created_at, 0), mine.id))
+    UNION ALL
+    SELECT 1 FROM sessions AS mine
+    JOIN sessions AS origin ON origin.id = mine.forked_from AND origin.source = mine.source
+    JOIN turns AS twin ON twin.session = origin.pk AND twin.number = turn.number
+    WHERE mine.pk = turn.session AND origin.created_at < mine.created_at
+    UNION ALL
+    SELECT 1 FROM sessions AS mine JOIN sessions AS origin ON origin.id = mine.metadata ->> 'imported_from'
+    WHERE mine.pk = turn.session AND origin.pk != mine.pk))"""
+
+
+def _note_new_origins(store: Store, since_pk: int) -> None:
+    """Have the copies of sessions that were stored after `since_pk` looked at again by what is derived."""
+    for copy, revision in store.rows(
+        """UPDATE sessions SET revision = revision + 1 WHERE pk <= ?1
+           AND coalesce(forked_from, metadata ->> 'imported_from') IN (SELECT id FROM sessions WHERE pk > ?1)
+           RETURNING pk, revision""",
+        (since_pk,),
+    ):
+        store.rows("UPDATE turns SET revision = ? WHERE session = ? AND inherited", (revision, copy))
+
+
+def settle_copies(store: Store) -> None:
+    """An import that nobody went on with is no session of its own, unless it is all that is left."""
+    with store.transaction():
+        _note_new_origins(store, int(store.meta("copies_settled") or 0))
+        store.set_meta("copies_settled", str(store.value("SELECT coalesce(max(pk), 0) FROM sessions")))
+        store.rows(
+            """UPDATE sessions AS copy SET has_messages = NOT EXISTS (
+                   SELECT 1 FROM sessions WHERE id = copy.metadata ->> 'imported_from'
+                   UNION ALL SELECT 1 FROM tombstones WHERE id = copy.metadata ->> 'imported_from')
+               WHERE message_count = 0 AND metadata ->> 'imported_from' != id"""
+        )
 
 
 def link_copies(store: Store, session: int) -> None:

@@ -9,12 +9,13 @@ from backtrail.store import outputs
 from backtrail.store.checkpoints import save_checkpoint
 from backtrail.store.database import Store
 from backtrail.store.forks import link_copies
+from backtrail.store.handovers import link_handovers
 from backtrail.store.records import Batch, SessionFacts
 from backtrail.store.turns import recount
 from backtrail.store.work import save_work
 
 # A rewritten file may have lost the record that gave these.
-_REMEMBERED = ("cwd", "branch", "forked_from", "agent_title", "user_title", "plan")
+_REMEMBERED = ("cwd", "branch", "forked_from", "continued_from", "agent_title", "user_title", "plan")
 _SET_FACTS = ", ".join(
     f"{name} = coalesce(:{name}, {name})" if name in _REMEMBERED else f"{name} = :{name}"
     for name in SessionFacts.__struct_fields__
@@ -46,6 +47,7 @@ def write_batch(store: Store, batch: Batch, checkout: Checkout | None) -> bool:
             _write_facts(store, session, batch, checkout)
         if not batch.is_partial:
             link_copies(store, session)
+            link_handovers(store, session)
         recount(store, session)
         save_checkpoint(store, batch.source, batch.id, batch.checkpoint)
     return True
@@ -69,10 +71,10 @@ def _is_older_copy(store: Store, session: int, batch: Batch) -> bool:
     """A stale copy has nothing new, and is another or an older file. A rewind is neither."""
     if batch.all_keys is None:
         return False
-    current = {
-        key for (key,) in store.rows("SELECT key FROM turns WHERE session = ? AND NOT superseded", (session,))
-    }
-    if not set(batch.all_keys) < current:
+    stored = dict(store.rows("SELECT key, superseded FROM turns WHERE session = ?", (session,)))
+    current = {key for key, superseded in stored.items() if not superseded}
+    lacking = current.difference(batch.all_keys, (turn.key for turn in batch.turns))
+    if not lacking or not stored.keys() >= set(batch.all_keys):
         return False
     path, updated_at = store.rows("SELECT source_path, updated_at FROM sessions WHERE pk = ?", (session,))[0]
     last_seen = store.value(
@@ -84,13 +86,21 @@ def _is_older_copy(store: Store, session: int, batch: Batch) -> bool:
 
 def _keep_reworded(store: Store, session: int, revision: int, batch: Batch) -> None:
     """A message whose id now has other words, and not merely more, stays under a new key."""
+    is_correction = store.value(
+        """SELECT NOT has_work OR version != ? FROM sessions LEFT JOIN checkpoints USING (source, id)
+           WHERE pk = ?""",
+        (batch.checkpoint.version, session),
+    )
     messages = {turn.key: turn.text for turn in batch.turns if turn.role in ("user", "assistant")}
     for number, key, before in store.rows(
         "SELECT number, key, text FROM turns WHERE session = ? AND key IN (SELECT value FROM json_each(?))",
         (session, json.encode(list(messages)).decode()),
     ):
-        is_unfinished = batch.is_partial and before.startswith(messages[key])
-        if not messages[key].startswith(before) and not is_unfinished:
+        now = messages[key]
+        is_unfinished = batch.is_partial and before.startswith(now)
+        # A better reader has only left out what nobody said.
+        is_trimmed = is_correction and all(line in before for line in now.splitlines())
+        if not now.startswith(before) and not is_unfinished and not is_trimmed:
             store.rows(
                 "UPDATE turns SET key = ?, superseded = 1, revision = ? WHERE key = ? AND session = ?",
                 (digest(f"{key}\0{number}"), revision, key, session),

@@ -1,8 +1,12 @@
 """Which repository and worktree a folder belongs to, read from `.git` without running git."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
+
+_URL_SETTING = re.compile(r"^\s*url\s*=\s*(\S+)", re.MULTILINE)
+_ADDRESS = re.compile(r"^(?:[\w+]+://)?(?:[^/]*@)?([^:/]*)(?::\d+(?=/))?[:/]*(.*?)(?:\.git)?/*$", re.DOTALL)
 
 
 class Checkout(NamedTuple):
@@ -29,10 +33,30 @@ def find_checkout(folder: str, home: Path) -> Checkout | None:
         candidate = parent
 
 
-def _main_tree(worktree: Path) -> Path:
+def remote_name(url: str) -> str:
+    """`host/path`, which is the same over SSH and HTTPS and holds no password."""
+    return _ADDRESS.sub(r"\1/\2", url.strip()[:2000], count=1).lower() if url.strip() else ""
+
+
+def remotes_of(repository: str) -> list[str]:
+    return [remote_name(url) for url in _URL_SETTING.findall(_read(Path(repository, ".git", "config")))]
+
+
+def linked_worktrees(repository: str) -> list[str]:
+    """git remembers one whose folder was deleted, until it is pruned."""
+    pointers = (_read(path).strip() for path in Path(repository, ".git").glob("worktrees/*/gitdir"))
+    return [os.path.dirname(pointer) for pointer in pointers if os.path.isabs(pointer)]
+
+
+def _read(path: Path) -> str:
     try:
-        pointer = os.fsdecode((worktree / ".git").read_bytes()[:4096])
-    except OSError:
+        return os.fsdecode(path.read_bytes()[: 64 << 10])
+    except (OSError, ValueError):
+        return ""
+
+
+def _main_tree(worktree: Path) -> Path:
+    if not (pointer := _read(worktree / ".git")[:4096]):
         return worktree
     private = Path(os.path.realpath(worktree / pointer.removeprefix("gitdir:").strip().replace("\0", "")))
     if private.parent.name != "worktrees":

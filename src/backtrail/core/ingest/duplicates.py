@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from backtrail.core.ingest.scan import Identity, Scan
-from backtrail.store import checkpoints, removal
+from backtrail.store import checkpoints, forks, removal
 from backtrail.store.database import Store
 
 
@@ -25,6 +25,7 @@ def merge_duplicates(store: Store, scan: Scan) -> None:
     """Retire what was stored before its owner's files appeared."""
     for name, owner in _pairs(scan):
         removal.merge_into_owner(store, name, owner)
+    forks.settle_copies(store)
 
 
 def _pairs(scan: Scan) -> set[tuple[str, str]]:

@@ -1,7 +1,8 @@
-"""Sources whose transcripts are found and read, and yet give no message: the format has moved."""
+"""Signs that an agent's format has moved: transcripts that give no message, or conversation left unread."""
 
 from backtrail.base.text.prose import count
 from backtrail.core.ingest.scan import Scan
+from backtrail.core.ingest.unread import unread_conversation
 from backtrail.store import empty_sessions
 from backtrail.store.database import Store
 
@@ -9,9 +10,12 @@ from backtrail.store.database import Store
 _SUSPICIOUS_RUN = 3
 
 
-def drifted_sources(store: Store, scan: Scan) -> dict[str, str]:
+def drifted_sources(store: Store, scan: Scan, *, thorough: bool = False) -> dict[str, str]:
     """What is wrong, by source."""
-    problems = {}
+    problems = {
+        name: f"{place} holds newer conversation than could be read, so recent turns are missing."
+        for name, place in unread_conversation(store, scan, thorough=thorough).items()
+    }
     for name in empty_sessions.sources_with_silent_sessions(store):
         silent, has_older = empty_sessions.silent_since_last_message(store, name)
         found = {each: item for each in silent if (item := scan.found.get((name, each.id)))}

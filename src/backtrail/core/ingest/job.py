@@ -44,7 +44,9 @@ class _Saved(Struct):
 
 
 def parser_version(source: Source) -> str:
-    return f"{source.version}.{reducer.VERSION}"
+    """The root's host is written into each session, so a change of it counts too."""
+    host = f"@{digest(source.root.host):x}" if source.root.host else ""
+    return f"{source.version}.{reducer.VERSION}{host}"
 
 
 def run_job(job: Job) -> Done | Failed:

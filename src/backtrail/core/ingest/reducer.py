@@ -13,12 +13,13 @@ from backtrail.core.ingest.own_commands import is_recall_command
 from backtrail.core.ingest.work import WorkLog, makes_commit, opens_pull_request
 from backtrail.model import Ending, Role, Todo, ToolKind, ToolStatus
 from backtrail.sources import events as ev
+from backtrail.sources.readers.plan_calls import plan_heading
 from backtrail.sources.readers.values import digest
 from backtrail.store import outputs
 from backtrail.store.records import NewEdit, NewTurn, Outcome, OutputBlock, SessionFacts
 
 # Raise this when the same events would now give other rows: every source is then read again.
-VERSION = 5
+VERSION = 6
 
 MAX_OUTPUT_CHARACTERS = 32_000
 MAX_TOOL_TEXT_CHARACTERS = 8_000
@@ -58,6 +59,9 @@ class Memory(Struct):
     reply_message: int | None = None
     reply: NewTurn | None = None
     inherited_count: int = 0
+    # For each place that the conversation may go back to: its position, and a digest of what followed.
+    places: dict[int, tuple[int, int]] = field(default_factory=dict)
+    presented_plan: int = 0
     pull_requests: set[int] = field(default_factory=set)
 
 
@@ -114,13 +118,14 @@ class Reducer:
             case ev.Title() if title := " ".join(clean(event.text).split())[:500]:
                 setattr(facts, "user_title" if event.by_user else "agent_title", title)
             case ev.Plan() if event.text.strip():
-                if facts.plan is None:
-                    facts.plan_position = len(self.memory.keys)
-                facts.plan = _cap(clean(event.text), MAX_MESSAGE_CHARACTERS)
+                self._plan(_cap(clean(event.text), MAX_MESSAGE_CHARACTERS))
             case ev.Inherited():
                 self.memory.inherited_count = len(self.memory.keys)
+                facts.continued_from = None
             case ev.Retraction():
                 self._retract(event)
+            case ev.Follows():
+                self._follow(event)
             case ev.Title() | ev.Plan() | ev.Continued():
                 pass
             case _:
@@ -235,6 +240,8 @@ class Reducer:
         if turn is None:
             return
         turn.paths = self._absolute(event.paths)
+        if kind == "plan" and (plan := digest(turn.text)) != self.memory.presented_plan:
+            self.memory.presented_plan, self._facts.plan_position = plan, turn.position
         if event.changes:
             self._intended[turn.key] = event.changes
         if isinstance(self._previous, ev.TodoList):
@@ -247,6 +254,13 @@ class Reducer:
         if len(calls) > _MOST_OPEN_CALLS:
             del calls[next(iter(calls))]
         self._set_ending("open")
+
+    def _plan(self, text: str) -> None:
+        """Work done before a plan is no evidence for it. One with the same heading is only revised."""
+        facts = self._facts
+        if facts.plan is None or plan_heading(facts.plan) != plan_heading(text):
+            facts.plan_position = len(self.memory.keys)
+        facts.plan = text
 
     def _todos(self, event: ev.TodoList) -> None:
         self._facts.todos = [Todo(self._clean(todo.text).strip(), todo.status) for todo in event.todos]
@@ -330,9 +344,19 @@ class Reducer:
         starts = [memory.keys.index(key) for key in keys if key in memory.keys]
         if event.prompts > 0:
             starts += list(memory.prompts)[-event.prompts :]
-        if not starts:
-            return
-        start = min(starts)
+        if starts:
+            self._go_back(min(starts))
+
+    def _follow(self, event: ev.Follows) -> None:
+        memory, by = self.memory, digest(event.by)
+        start, followed_by = memory.places.setdefault(event.place, (len(memory.keys), by))
+        if followed_by != by:
+            if start < len(memory.keys):
+                self._go_back(start)
+            memory.places[event.place] = (start, by)
+
+    def _go_back(self, start: int) -> None:
+        memory = self.memory
         for key in memory.keys[start:]:
             self._known.discard(key)
             if key in self.turns:
@@ -342,6 +366,7 @@ class Reducer:
         del memory.keys[start:]
         self._set_ending(memory.prompts.get(start, "finished"))
         memory.prompts = {position: ending for position, ending in memory.prompts.items() if position < start}
+        memory.places = {place: known for place, known in memory.places.items() if known[0] <= start}
         memory.inherited_count = min(memory.inherited_count, start)
         memory.reply_message = memory.reply = None
         self._stop_awaiting()

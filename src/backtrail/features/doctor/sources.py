@@ -87,7 +87,7 @@ class _Tally:
         self._checkpoints = checkpoints.load_checkpoints(workspace.store)
         self._buried = removal.buried(workspace.store)
         drop_yielded(workspace.store, scan, self._stored)
-        self._drifted = drifted_sources(workspace.store, scan)
+        self._drifted = drifted_sources(workspace.store, scan, thorough=True)
 
     def checks(self, name: str) -> Iterator[Check]:
         found = {identity: item for identity, item in self._scan.found.items() if identity[0] == name}

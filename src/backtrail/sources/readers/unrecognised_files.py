@@ -15,7 +15,7 @@ _OF_A_SESSION = re.compile(
 )
 # What agents leave behind when the transcripts themselves have expired.
 _LEFTOVER = re.compile(r"index|log\b|logs\b|history|meta|title|runtime|checkpoint")
-_NOT_ENTERED = ("memory", "tool-results", "tool-outputs", "snapshot", "session_diff", "node_modules", "bin")
+NOT_ENTERED = ("memory", "tool-results", "tool-outputs", "snapshot", "session_diff", "node_modules", "bin")
 _LEAST_BYTES = 64
 _MOST_ENTRIES = 2000
 
@@ -27,7 +27,7 @@ def find_unrecognised_transcript(folders: Iterable[Path]) -> str | None:
             seen += 1
             with ignoring(OSError):
                 if entry.is_dir(follow_symlinks=False):
-                    if entry.name not in _NOT_ENTERED:
+                    if entry.name not in NOT_ENTERED:
                         waiting.append(entry.path)
                 elif _looks_like_a_transcript(entry):
                     return entry.path

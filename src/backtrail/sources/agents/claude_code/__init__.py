@@ -53,7 +53,7 @@ class ClaudeCode(Source):
         is_subagent = os.path.basename(ref.path).startswith(_AGENT_PREFIX)
         transcript = Transcript(reading, ref.id, is_subagent=is_subagent)
         yield from transcript.events(ref.path)
-        yield from side_events(self.folder, ref, transcript.state.plan_name, reading, is_subagent=is_subagent)
+        yield from side_events(self.folder, ref, transcript.state, reading, is_subagent=is_subagent)
 
     def live(self) -> Iterable[LiveSignal] | None:
         from backtrail.sources.agents.claude_code.live import running_sessions

@@ -11,6 +11,7 @@ from backtrail.base.paths import recorded_path
 from backtrail.model import Todo, ToolKind
 from backtrail.sources.agents.claude_code import refusals, work
 from backtrail.sources.events import Event, FileChanged, Plan, Prompt, TodoList, ToolCall, ToolResult
+from backtrail.sources.readers.arguments import call_text
 from backtrail.sources.readers.records import decode_embedded
 from backtrail.sources.readers.values import (
     block_text,
@@ -20,7 +21,6 @@ from backtrail.sources.readers.values import (
     text,
     todo_status,
     todos,
-    tool_target,
 )
 
 _KINDS: dict[str, ToolKind] = {
@@ -53,6 +53,7 @@ class ToolState(Struct):
     awaited: dict[str, tuple[str, dict[str, Any]]] = field(default_factory=dict)
     plan_name: str | None = None
     plan: str = ""
+    has_presented_plan: bool = False
     open_calls: dict[str, OpenCall] = field(default_factory=dict)
     permission_mode: str = ""
 
@@ -63,7 +64,7 @@ class ToolState(Struct):
 
 def call_events(state: ToolState, block: dict[str, Any], at: float | None) -> Iterator[Event]:
     call_id, name, arguments = text(block.get("id")), text(block.get("name")), mapping(block.get("input"))
-    kind, target = _KINDS.get(name, "other"), tool_target(arguments)
+    kind, target = _KINDS.get(name, "other"), call_text(name, arguments)
     paths: tuple[str, ...] = ()
     changes: tuple[FileChanged, ...] = ()
     if kind == "edit":
@@ -77,14 +78,17 @@ def call_events(state: ToolState, block: dict[str, Any], at: float | None) -> It
         target = "\n".join(text(item.get("question")) for item in mappings(arguments.get("questions")))
     elif kind == "plan":
         state.plan = text(arguments.get("plan")) or state.plan
-        target = state.plan
+        target, state.has_presented_plan = state.plan, True
         yield Plan(state.plan)
     elif name in _TASK_TOOLS:
         state.awaited[str(digest(call_id))] = (name, arguments)
         if len(state.awaited) > _MOST_AWAITED:
             del state.awaited[next(iter(state.awaited))]
     elif name == "TodoWrite" and isinstance(listed := decode_embedded(arguments.get("todos")), list):
+        target = ""
         yield TodoList(todos(listed, "content"))
+    elif name == "WebFetch":
+        target = f"{target} {text(arguments.get('prompt'))}"
     may_be_refused = refusals.may_ask_permission(name, kind, state.permission_mode)
     state.open_calls[str(digest(call_id))] = OpenCall(kind, may_be_refused)
     if len(state.open_calls) > _MOST_AWAITED:

@@ -8,11 +8,26 @@ from msgspec import Struct
 
 from backtrail.base.paths import recorded_path
 from backtrail.sources.agents.claude_code import work
+from backtrail.sources.agents.claude_code.automation import Automation
+from backtrail.sources.agents.claude_code.queue import PromptQueue
+from backtrail.sources.agents.claude_code.rewinds import Chain
 from backtrail.sources.agents.claude_code.tools import ToolState, call_events, result_events
-from backtrail.sources.agents.claude_code.typed import command_line, typed_event
+from backtrail.sources.agents.claude_code.typed import HandedPlan, command_line, handed_plan, typed_event
 from backtrail.sources.base import Reading
-from backtrail.sources.events import Aside, Command, Event, Facts, Inherited, Reply, Title, TurnEnded
+from backtrail.sources.events import (
+    Aside,
+    Command,
+    Event,
+    Facts,
+    Inherited,
+    Prompt,
+    PullRequestOpened,
+    Reply,
+    Title,
+    TurnEnded,
+)
 from backtrail.sources.readers.jsonl import Translator
+from backtrail.sources.readers.plan_calls import plan_events
 from backtrail.sources.readers.records import BROKEN, unknown_type
 from backtrail.sources.readers.tool_calls import failure
 from backtrail.sources.readers.values import block_text, digest, mapping, mappings, moment, text
@@ -21,8 +36,8 @@ from backtrail.sources.readers.wrappers import tag_text
 _BOOKKEEPING_TYPES = """
     agent-color agent-name agent-setting api-request api-request-blob api-request-route api-request-shape
     atis-latch attribution-snapshot bridge-session call-started content-replacement cost-state declined-call
-    file-history-delta file-history-snapshot last-prompt mode permission-mode pr-link progress
-    queue-operation tag tools-used worktree-state
+    file-history-delta file-history-snapshot last-prompt mode permission-mode progress
+    marble-origami-commit marble-origami-snapshot speculation-accept tag task-summary tools-used worktree-state
 """
 _BOOKKEEPING = frozenset(_BOOKKEEPING_TYPES.split())
 _CONVERSATION = ("user", "assistant", "system", "attachment")
@@ -34,6 +49,13 @@ class Row(Struct, rename="camel"):
     type: Any = None
     subtype: Any = None
     uuid: Any = None
+    parent_uuid: Any = None
+    version: Any = None
+    entrypoint: Any = None
+    prompt_source: Any = None
+    plan_content: Any = None
+    operation: Any = None
+    pr_url: Any = None
     timestamp: Any = None
     session_id: Any = None
     request_session_id: Any = None
@@ -70,6 +92,9 @@ class State(ToolState):
     has_ai_title: bool = False
     has_own_rows: bool = False
     copied_from: str | None = None
+    queue: PromptQueue = msgspec.field(default_factory=PromptQueue)
+    chain: Chain = msgspec.field(default_factory=Chain)
+    automation: Automation = msgspec.field(default_factory=Automation)
     # Summaries by the row that they end on: older clients also file other sessions' summaries here.
     summaries: dict[str, str] = msgspec.field(default_factory=dict)
 
@@ -97,7 +122,11 @@ class Transcript(Translator[Row, State]):
             return [Title(text(record.custom_title), by_user=True)]
         if kind == "summary":
             return self._summary(record)
-        if kind not in _BOOKKEEPING:
+        if kind == "pr-link":
+            return [PullRequestOpened(text(record.pr_url))]
+        if kind == "queue-operation":
+            self.state.queue.change(text(record.operation), record.content, moment(record.timestamp))
+        elif kind not in _BOOKKEEPING:
             self.reading.skip(unknown_type(kind))
         return ()
 
@@ -118,9 +147,11 @@ class Transcript(Translator[Row, State]):
                 yield from work.tokens_used(mapping(row.message), key, at)
             return
         yield from self._facts(row)
-        yield from self._lineage_before(row)
+        is_conversation = row.type == "assistant"
         if row.type == "user":
-            yield from self._user(row, at, key)
+            events = list(self._user(row, at, key))
+            is_conversation = bool(events)
+            yield from events
         elif row.type == "assistant":
             yield from self._assistant(row, at, key)
         elif row.type == "system":
@@ -128,6 +159,7 @@ class Transcript(Translator[Row, State]):
         else:
             yield from self._attachment(mapping(row.attachment), at, key)
         yield from self._lineage_after(row)
+        self.state.chain.pass_by(key or "", text(row.parent_uuid), is_conversation=is_conversation)
 
     def _facts(self, row: Row) -> Iterator[Event]:
         state = self.state
@@ -143,7 +175,7 @@ class Transcript(Translator[Row, State]):
     def _lineage_before(self, row: Row) -> Iterator[Event]:
         """Some versions leave the parent's id on copied prompts; the first prompt with ours ends the copy."""
         state, owner = self.state, text(row.session_id)
-        if self._is_subagent or state.has_own_rows or row.type != "user" or not owner:
+        if self._is_subagent or state.has_own_rows or not owner:
             return
         if owner != self._id:
             state.copied_from = owner
@@ -164,20 +196,50 @@ class Transcript(Translator[Row, State]):
         if not isinstance(content, str | list):
             self.reading.skip(BROKEN)
             return
+        if handed := handed_plan(block_text(content), text(row.plan_content)):
+            yield from self._handed_plan(handed, row, at)
+            return
+        yield from self._lineage_before(row)
         for block in mappings(content):
             if block.get("type") == "tool_result":
                 by_person = row.tool_denial_by_person is True
                 yield from result_events(self.state, block, row.tool_use_result, at, by_person=by_person)
-        if row.is_meta is True or row.is_compact_summary is True or not _is_human(row.origin):
+        if row.is_meta is True or row.is_compact_summary is True:
             return
-        if event := typed_event(content, at, key):
-            yield event
         if (
-            isinstance(content, str)
-            and content.lstrip().startswith("<scheduled-task")
-            and not self.state.model
+            _is_human(row.origin)
+            and row.prompt_source != "system"
+            and (event := typed_event(content, at, key))
         ):
-            yield Facts(kind="scheduled")
+            yield from self._typed(event, row)
+
+    def _typed(self, event: Event, row: Row) -> Iterator[Event]:
+        state = self.state
+        if isinstance(event, Prompt):
+            yield from state.queue.before_prompt(event.text)
+        if isinstance(event, Prompt | Command) and event.key and not self._is_subagent:
+            yield from state.chain.before_typed(
+                event.key,
+                text(row.parent_uuid),
+                is_prompt=isinstance(event, Prompt),
+                can_rewind=not text(row.version).startswith(("0.", "1.")),
+            )
+        yield event
+        if isinstance(event, Prompt):
+            facts = state.automation.after_prompt(event.text, text(row.entrypoint), text(row.cwd))
+            yield from () if self._is_subagent else facts
+
+    def _handed_plan(self, handed: HandedPlan, row: Row, at: float | None) -> Iterator[Event]:
+        state, planned_in = self.state, handed.planned_in
+        # Some versions begin the file with rows that still have the planning session's id.
+        if row.session_id in (self._id, planned_in):
+            planned_in = planned_in or state.copied_from
+            state.copied_from, state.has_own_rows = None, True
+        state.plan, state.has_presented_plan = handed.plan, True
+        state.automation.has_prompt = True
+        yield Facts(continued_from=None if planned_in == self._id else planned_in)
+        yield from plan_events(handed.plan, at)
+        yield Prompt(handed.words, at, text(row.uuid) or None, queued=True)
 
     def _assistant(self, row: Row, at: float | None, key: str | None) -> Iterator[Event]:
         message = mapping(row.message)
@@ -185,6 +247,7 @@ class Transcript(Translator[Row, State]):
         if not isinstance(content, str | list):
             self.reading.skip(BROKEN)
             return
+        yield from self.state.queue.before_reply(at)
         said = block_text(content, "\n\n")
         if row.is_api_error_message is True:
             yield failure(said, at, row.error)
@@ -219,8 +282,10 @@ class Transcript(Translator[Row, State]):
         if plan_path := text(attachment.get("planFilePath")):
             self.state.plan_name = recorded_path(plan_path).name
         is_typed = _is_human(attachment.get("origin")) and attachment.get("commandMode") in (None, "prompt")
-        is_queued = attachment.get("type") == "queued_command" and is_typed
-        if is_queued and (event := typed_event(attachment.get("prompt"), at, key, queued=True)):
+        if attachment.get("type") != "queued_command" or not is_typed or attachment.get("isMeta") is True:
+            return
+        self.state.queue.saw_attachment()
+        if event := typed_event(attachment.get("prompt"), at, key, queued=True):
             yield event
 
 

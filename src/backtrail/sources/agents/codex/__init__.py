@@ -1,22 +1,18 @@
 """Codex: `~/.codex`, or `$CODEX_HOME`."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from backtrail.base.log import log_ignored
 from backtrail.base.processes.files import lock_holders
-from backtrail.errors import SourceError
 from backtrail.model import Check, Session
+from backtrail.sources.agents.codex import segments
 from backtrail.sources.agents.codex.threads import Thread, read_threads
 from backtrail.sources.base import LiveSignal, Reading, Ref, Source, Warn
 from backtrail.sources.events import Event, Facts, Title
 from backtrail.sources.readers.files import entries, file_ref
-from backtrail.sources.readers.values import digest, mapping, text
+from backtrail.sources.readers.values import digest, text
 from backtrail.sources.registration import HookPlace, Registration
-
-_ID_IN_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Codex(Source):
@@ -39,20 +35,30 @@ class Codex(Source):
 
     def scan(self, warn: Warn) -> Iterator[Ref]:
         threads = read_threads(self.folder, self.database_folder, warn)
+        files: dict[str, list[Ref]] = {}
         for folder, is_archive in zip(self.folders(), (False, True), strict=True):
             for path in _rollouts(str(folder), warn):
                 thread_id = _thread_id(path)
                 thread = threads.get(thread_id, Thread())
                 thread = thread._replace(archived=is_archive or thread.archived)
-                if ref := file_ref(thread_id, path, warn, extra=f"/{digest(repr(thread))}", hint=thread):
-                    yield ref
+                hint = (thread, (segments.Segment(path),))
+                if ref := file_ref(thread_id, path, warn, extra=f"/{digest(repr(thread))}", hint=hint):
+                    files.setdefault(thread_id, []).append(ref)
+        for refs in files.values():
+            is_rewound = len(refs) > 1 and len({segments.file_id(ref.path) for ref in refs}) > 1
+            yield from [_joined(refs)] if is_rewound else refs
 
     def read(self, ref: Ref, reading: Reading) -> Iterator[Event]:
-        from backtrail.sources.agents.codex.rollout import Rollout, thread_kind
+        from backtrail.sources.agents.codex.rollout import thread_kind
 
-        yield from Rollout(reading).events(ref.path)
-        thread: Thread = ref.hint
-        yield Facts(cwd=thread.cwd, archived=thread.archived, kind=thread_kind(thread.thread_source, None))
+        thread, files = ref.hint
+        yield from segments.thread_events(files, reading)
+        yield Facts(
+            cwd=thread.cwd,
+            archived=thread.archived,
+            kind=thread_kind(thread.thread_source, None),
+            metadata={"imported_from": thread.imported_from} if thread.imported_from else {},
+        )
         yield Title(thread.name, thread.named_by_user)
 
     def live(self) -> list[LiveSignal] | None:
@@ -120,14 +126,20 @@ def _leads_back(entry: os.DirEntry[str]) -> bool:
 
 def _thread_id(path: str) -> str:
     name = os.path.basename(path)
-    if in_name := _ID_IN_NAME.search(name):
+    if in_name := segments.ID_IN_NAME.search(name):
         return in_name[0]
-    from backtrail.sources.readers.jsonl import read_objects
+    return text(segments.session_meta(path).get("id")) or name.partition(".jsonl")[0]
 
-    try:
-        first = next(read_objects(path, Reading()), {}) if os.path.isfile(path) else {}
-    except (OSError, SourceError):
-        log_ignored()
-        first = {}  # the read that follows reports it
-    recorded = text(mapping(first.get("payload")).get("id")) if first.get("type") == "session_meta" else ""
-    return recorded or name.partition(".jsonl")[0]
+
+def _joined(refs: list[Ref]) -> Ref:
+    """A rewound thread's files as one session, which goes by the newest."""
+    files, ordered = zip(*segments.in_order(refs), strict=True)
+    newest = ordered[-1]
+    return Ref(
+        id=newest.id,
+        path=newest.path,
+        fingerprint="+".join(ref.fingerprint for ref in ordered),
+        modified=max(ref.modified for ref in ordered),
+        size=sum(ref.size for ref in ordered),
+        hint=(newest.hint[0], files),
+    )

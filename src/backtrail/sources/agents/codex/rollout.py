@@ -1,32 +1,35 @@
 """A Codex rollout, record by record, in its paginated, legacy and oldest shapes."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
+from backtrail.base.git.layout import remote_name
 from backtrail.model import SessionKind
-from backtrail.sources.agents.codex import tools
+from backtrail.sources.agents.codex import markup, tools
 from backtrail.sources.agents.codex.usage import Meter, limits_seen
+from backtrail.sources.base import Reading
 from backtrail.sources.events import (
     Aside,
     Command,
     Event,
     Facts,
+    Follows,
     Inherited,
-    Plan,
     Prompt,
+    PullRequestOpened,
     Reply,
     Retraction,
     Title,
     TurnEnded,
 )
 from backtrail.sources.readers.jsonl import Translator
+from backtrail.sources.readers.plan_calls import plan_events
 from backtrail.sources.readers.records import BROKEN, unknown_type
 from backtrail.sources.readers.tool_calls import failure
 from backtrail.sources.readers.values import block_text, digest, integer, mapping, mappings, moment, text
-from backtrail.sources.readers.wrappers import Wrappers, tag_text
+from backtrail.sources.readers.wrappers import tag_text
 
 Json = dict[str, Any]
 
@@ -38,21 +41,6 @@ _BOOKKEEPING = (
 )
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
-_INJECTED = Wrappers(
-    (
-        "environment_context",
-        "user_instructions",
-        "turn_aborted",
-        "user_shell_command",
-        "subagent_notification",
-        "system[-_]reminder",
-        "skill",
-        "hook_prompt",
-        "in-app-browser-context",
-    )
-)
-_PLAN_BLOCK = Wrappers(("proposed_plan",))
-_EDITOR_REQUEST = re.compile(r"^## My request(?: for Codex)?:\s*", re.MULTILINE)
 # A fork's copy is written in one burst, so a pause this long ends it.
 _COPY_SECONDS = 1.0
 
@@ -75,7 +63,15 @@ class Rollout(Translator[Json, State]):
     decoder = msgspec.json.Decoder(Json)
     state_type = State
 
+    def __init__(self, reading: Reading, cuts: dict[int, Follows]) -> None:
+        """`cuts` are the places that later files of the thread go back to, by ordinal."""
+        super().__init__(reading)
+        self._cuts = cuts
+
     def translate(self, record: Json) -> Iterator[Event]:
+        for cut in sorted(self._cuts):
+            if (integer(record.get("ordinal")) or 0) >= cut:
+                yield self._cuts.pop(cut)
         kind, at = text(record.get("type")), moment(record.get("timestamp"))
         payload = mapping(record.get("payload"))
         if "payload" not in record and kind not in ("session_meta", "event_msg", "response_item"):
@@ -132,7 +128,9 @@ class Rollout(Translator[Json, State]):
         spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
         kind = thread_kind(text(meta.get("thread_source")), meta.get("source"))
         parent = text(meta.get("parent_thread_id")) or text(spawn.get("parent_thread_id"))
+        remote = remote_name(text(mapping(meta.get("git")).get("repository_url")))
         yield Facts(
+            metadata={"git_remote": remote} if remote else {},
             cwd=text(meta.get("cwd")) or None,
             branch=text(mapping(meta.get("git")).get("branch")) or None,
             created_at=state.created_at,
@@ -175,7 +173,7 @@ class Rollout(Translator[Json, State]):
             case "AgentMessage":
                 return self._reply(block_text(content, ""), item.get("phase"), at)
             case "Plan":
-                return [Plan(text(item.get("text")))]
+                return plan_events(text(item.get("text")), at)
             case "FileChange":
                 return tools.patch_events(self.state, item, at)
             case "CommandExecution" if item.get("source") != "user_shell":
@@ -197,17 +195,19 @@ class Rollout(Translator[Json, State]):
             if item.get("role") == "user" and said.startswith("<user_shell_command>"):
                 yield Command(f"!{tag_text(said, 'command') or ''}", at)
             elif item.get("role") == "assistant":
-                yield Plan(tag_text(said, "proposed_plan") or "")
+                yield from plan_events(tag_text(said, "proposed_plan") or "", at)
             if not state.has_events:
                 yield from self._message_without_event(text(item.get("role")), said, at)
 
     def _message_without_event(self, role: str, said: str, at: float | None) -> Iterator[Event]:
-        if role == "user" and (typed := _typed(said)):
+        if role == "user" and (typed := markup.typed(said)):
             self.state.last_fallback, self.state.is_answering = digest(typed), True
             yield Prompt(typed, at)
-        elif role == "assistant" and digest(said := _PLAN_BLOCK.strip(said)) != self.state.last_fallback:
+        elif (
+            role == "assistant" and digest(said := markup.PLAN_BLOCK.strip(said)) != self.state.last_fallback
+        ):
             self.state.last_fallback = digest(said)
-            yield Reply(said, at)
+            yield from _reply_events(said, at, final=True)
 
     def _is_repeat(self, said: str) -> bool:
         """The first message event can follow the same text as a response item."""
@@ -217,16 +217,16 @@ class Rollout(Translator[Json, State]):
         return is_repeat
 
     def _prompt(self, said: str, at: float | None, *, has_image: bool) -> Iterator[Event]:
-        typed = _typed(said) or ("[image]" if has_image else "")
+        typed = markup.typed(said) or ("[image]" if has_image else "")
         if typed and not self._is_repeat(typed):
             yield Prompt(typed, at, queued=self.state.is_answering and bool(self.state.calls))
             self.state.is_answering = True
 
     def _reply(self, said: str, phase: Any, at: float | None) -> Iterator[Event]:
-        said = _PLAN_BLOCK.strip(said)
+        said = markup.PLAN_BLOCK.strip(said)
         self.state.is_answering = True
         if not self._is_repeat(said):
-            yield Reply(said, at, final=phase != "commentary")
+            yield from _reply_events(said, at, final=phase != "commentary")
 
     def _turn_end(self, event: Json, at: float | None) -> Iterator[Event]:
         was_answering, self.state.is_answering = self.state.is_answering, False
@@ -239,6 +239,18 @@ class Rollout(Translator[Json, State]):
             yield TurnEnded("interrupted", at=at)
         elif was_answering:  # /compact and ! lines are turns too, but finish nobody's task
             yield TurnEnded()
+
+
+def _reply_events(said: str, at: float | None, *, final: bool) -> Iterator[Event]:
+    if said == markup.END_OF_IMPORT:
+        yield Inherited()
+        return
+    shown = markup.spoken(said)
+    # A reply has no id. It goes by its time and its text as written, whatever is taken out of that.
+    yield Reply(shown, at, None if shown == said else f"{at}\0{said}", final=final)
+    if shown != said:
+        yield Aside("imported", markup.imported_tool_text(said), at)
+        yield from map(PullRequestOpened, markup.created_pull_requests(said))
 
 
 def thread_kind(thread_source: str, source: Any) -> SessionKind | None:
@@ -261,11 +273,3 @@ def _unwrapped_kind(record: Json) -> str:
         if record["type"] in ("message", "reasoning", *_CALLS, *_OUTPUTS)
         else text(record["type"])
     )
-
-
-def _typed(said: str) -> str:
-    if said.startswith("# AGENTS.md instructions"):
-        said = said.partition("</INSTRUCTIONS>")[2]
-    typed = _INJECTED.strip(said)
-    # The editor extensions put open tabs and selections in front of the request.
-    return _EDITOR_REQUEST.split(typed, 1)[-1] if typed.startswith("# ") else typed

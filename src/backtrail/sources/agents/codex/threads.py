@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import apsw
 
+from backtrail.base.paths import recorded_path
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading, Warn
-from backtrail.sources.readers.files import entries
+from backtrail.sources.readers.files import entries, read_side_json
 from backtrail.sources.readers.jsonl import read_objects
 from backtrail.sources.readers.sqlite import columns, query_database
-from backtrail.sources.readers.values import text
+from backtrail.sources.readers.values import mapping, mappings, text
 
 _STATE_NAME = re.compile(r"state_(\d+)\.sqlite")
 _WANTED = ("id", "name", "title", "first_user_message", "cwd", "thread_source")
@@ -24,6 +25,7 @@ class Thread(NamedTuple):
     archived: bool = False
     cwd: str | None = None
     thread_source: str = ""
+    imported_from: str = ""
 
 
 def newest_state_database(folder: Path, warn: Warn) -> str | None:
@@ -43,6 +45,14 @@ def read_threads(folder: Path, database_folder: Path, warn: Warn) -> dict[str, T
     for thread_id, name in _indexed_names(folder / "session_index.jsonl", warn).items():
         thread = threads.get(thread_id, Thread())
         threads[thread_id] = thread._replace(name=thread.name or name)
+    for record in mappings(
+        mapping(read_side_json(folder / "external_agent_session_imports.json")).get("records")
+    ):
+        thread_id, original = (
+            text(record.get("imported_thread_id")),
+            recorded_path(text(record.get("source_path"))),
+        )
+        threads[thread_id] = threads.get(thread_id, Thread())._replace(imported_from=original.stem)
     return threads
 
 

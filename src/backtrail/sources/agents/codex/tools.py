@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from backtrail.model import ToolKind
 from backtrail.sources.agents.codex.script import tool_calls
 from backtrail.sources.events import Event, FileChanged, TodoList, ToolCall, ToolResult
+from backtrail.sources.readers.arguments import call_text
 from backtrail.sources.readers.patches import patch_changes
 from backtrail.sources.readers.records import decode_embedded
 from backtrail.sources.readers.tool_calls import patched_files
@@ -21,7 +22,6 @@ from backtrail.sources.readers.values import (
     mappings,
     text,
     todos,
-    tool_target,
 )
 
 Json = dict[str, Any]
@@ -214,7 +214,10 @@ def _target(tool: str, argument: Any) -> str:
     asked = [
         text(item.get("question")) or text(item.get("title")) for item in mappings(arguments.get("questions"))
     ]
-    return "\n".join(asked) or text(arguments.get("message")) or tool_target(arguments)
+    if tool.startswith("mcp"):
+        return call_text(tool, arguments)
+    said = "\n".join(asked) or text(arguments.get("message"))
+    return said or ("" if tool == "update_plan" else call_text(tool, arguments))
 
 
 def _command_line(command: Any) -> str:

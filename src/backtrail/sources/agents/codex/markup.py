@@ -1,0 +1,69 @@
+"""Telling what was said from what Codex and its apps write around it."""
+
+import html
+import re
+
+from backtrail.sources.readers.wrappers import Wrappers, tag_text
+
+# The last reply of a conversation that Codex copied from another agent.
+END_OF_IMPORT = "<EXTERNAL SESSION IMPORTED>"
+
+_INJECTED = Wrappers(
+    (
+        "environment_context",
+        "user_instructions",
+        "turn_aborted",
+        "user_shell_command",
+        "subagent_notification",
+        "system[-_]reminder",
+        "skill",
+        "hook_prompt",
+        "in-app-browser-context",
+        "heartbeat",
+        "goal_context",
+        "codex_internal_context",
+        "recommended_plugins",
+    )
+)
+PLAN_BLOCK = Wrappers(("proposed_plan",))
+_CITATIONS = Wrappers(("oai-mem-citation",))
+_EDITOR_REQUEST = re.compile(r"^## My request(?: for Codex)?:\s*", re.MULTILINE)
+_HEARTBEAT = re.compile(
+    r"""^<heartbeat(?:\s+\w+="[^"]*")*\s*(?:/>|>.{0,20000}?</heartbeat>)""", re.DOTALL | re.MULTILINE
+)
+_HEARTBEAT_MESSAGE = re.compile(r'\smessage="([^"]*)"')
+# Lines that the desktop app turns into buttons.
+_DIRECTIVE = re.compile(
+    r"^::(?:git-[a-z-]+|inbox-item|archive[a-z-]*|automation-update)\{.*\}[ \t]*$\n?", re.MULTILINE
+)
+_CREATED_PULL_REQUEST = re.compile(r'^::git-create-pr\{[^\n]*?\burl="([^"\n]+)"', re.MULTILINE)
+_IMPORTED_TOOL = re.compile(r"\[(external_agent_tool_\w+)[^\]\n]*\](.*?)(?:\[/\1\]|\Z)", re.DOTALL)
+
+
+def typed(said: str) -> str:
+    if said.startswith("# AGENTS.md instructions"):
+        said = said.partition("</INSTRUCTIONS>")[2]
+    kept = _INJECTED.strip(said)
+    if _HEARTBEAT.fullmatch(kept):
+        return ""
+    # The editor extensions put open tabs and selections in front of the request.
+    return _EDITOR_REQUEST.split(kept, 1)[-1] if kept.startswith("# ") else kept
+
+
+def spoken(reply: str) -> str:
+    """What the person was shown of a reply."""
+    shown = _IMPORTED_TOOL.sub("", _DIRECTIVE.sub("", _CITATIONS.strip(reply)))
+    if not (heartbeat := _HEARTBEAT.search(shown)):
+        return shown.strip()
+    attribute = _HEARTBEAT_MESSAGE.search(heartbeat[0])
+    message = attribute[1] if attribute else tag_text(heartbeat[0], "message") or ""
+    return _HEARTBEAT.sub("", shown).strip() or html.unescape(message)
+
+
+def imported_tool_text(reply: str) -> str:
+    """An import writes the other agent's tool calls and their results as replies."""
+    return "\n".join(body.strip() for _, body in _IMPORTED_TOOL.findall(reply))
+
+
+def created_pull_requests(reply: str) -> list[str]:
+    return _CREATED_PULL_REQUEST.findall(reply)
