@@ -15,7 +15,7 @@ from backtrail.core.ingest.refresh import Progress, Refresh, RefreshOptions, Ref
 from backtrail.sources.registry import Registry
 from backtrail.store import rescrub
 from backtrail.store.database import Store
-from backtrail.store.sessions import stored_sources
+from backtrail.store.sessions import local_projects, stored_sources
 
 
 class Freshness(Struct, frozen=True):
@@ -73,6 +73,16 @@ class Workspace:
     def refresh(self, options: RefreshOptions | None = None) -> RefreshReport:
         """Bring the store up to date with the agents' files."""
         options = options or RefreshOptions()
+        self.sources.look_in(local_projects(self.store))
+        report = self._read_sources(options)
+        # Aider's chats lie in projects, of which that reading may have brought new ones.
+        if report.changed and self.sources.look_in(local_projects(self.store)):
+            earlier, report = report, self._read_sources(options)
+            report.changed += earlier.changed
+            report.warnings = list(dict.fromkeys(earlier.warnings + report.warnings))
+        return report
+
+    def _read_sources(self, options: RefreshOptions) -> RefreshReport:
         refresh = Refresh(
             self.store,
             self.paths,

@@ -1,5 +1,6 @@
 """The contract between an agent's files and backtrail, for built-in sources and plugins alike."""
 
+import os
 import sys
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -24,6 +25,7 @@ class Root(Struct, frozen=True, kw_only=True):
     """A home folder to look in. `folder`, if set, is the agent's own folder and replaces its default.
 
     `cache` is a private folder for what a scan would otherwise work out again. None keeps nothing.
+    `projects` are the folders, known from stored sessions, in which an agent has left files of its own.
     """
 
     home: Path
@@ -33,6 +35,7 @@ class Root(Struct, frozen=True, kw_only=True):
     platform: str = sys.platform
     configured: bool = False
     cache: Path | None = None
+    projects: tuple[str, ...] = ()
 
     def variable(self, name: str) -> Path | None:
         return path_variable(self.env, name)
@@ -58,6 +61,20 @@ class Root(Struct, frozen=True, kw_only=True):
     def settings_folder(self) -> Path:
         folders = self.settings_folders()
         return folders.get(self.platform, folders["linux"])
+
+    def xdg_config(self) -> Path:
+        return self.settings_folders()["linux"]
+
+    def xdg_data(self) -> Path:
+        return self.variable("XDG_DATA_HOME") or self.home / ".local" / "share"
+
+    def local_app_data(self) -> Path:
+        return self.variable("LOCALAPPDATA") or self.home / "AppData" / "Local"
+
+    def data_folders(self, usual: Path, **by_platform: Path) -> list[Path]:
+        """This platform's folder, then every other that exists: a home may come from another system."""
+        own = by_platform.get(self.platform, usual)
+        return list(dict.fromkeys([own, *filter(os.path.isdir, [usual, *by_platform.values()])]))
 
 
 class Ref(Struct, kw_only=True):
@@ -129,6 +146,8 @@ class Source(ABC):
     agent_shell_id: ClassVar[str | None] = None
     # False where `folders` hold other things too, so that files there do not mean sessions.
     owns_folders: ClassVar[bool] = True
+    # True where ids repeat between machines, so that another machine's sessions go by `ID@HOST`.
+    has_local_ids: ClassVar[bool] = False
     # The source that keeps a session which both of them list.
     yields_to: ClassVar[str | None] = None
 

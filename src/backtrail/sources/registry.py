@@ -1,9 +1,12 @@
 """Which sources exist, and one instance of each for every root."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from importlib import import_module
+from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import structs
 
 from backtrail.base.config import RootSetting, Settings
 from backtrail.base.paths import Paths, expand
@@ -16,7 +19,8 @@ class Agent(NamedTuple):
     """`place` is `module:Class` below `sources/agents`. That code loads only if one of the `signs` exists.
 
     A sign is a path. It starts with `~`, with `$VARIABLE`, or with `@` for the folder in which desktop
-    programs keep their settings. A variable alone counts when it is set.
+    programs keep their settings. A variable alone counts when it is set. One that starts with `.` lies
+    in a project.
     """
 
     label: str
@@ -27,6 +31,13 @@ class Agent(NamedTuple):
     def variables(self) -> list[str]:
         return [sign[1:].partition("/")[0] for sign in self.signs if sign.startswith("$")]
 
+
+TASK_EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
+TASK_EXTENSIONS = ("saoudrizwan.claude-dev", "rooveterinaryinc.roo-cline", "kilocode.kilo-code")
+_TASK_STORAGES = (
+    *(f"@/{editor}/User/globalStorage" for editor in TASK_EDITORS),
+    "~/.vscode-server/data/User/globalStorage",
+)
 
 BUILT_IN = {
     "claude-code": Agent("Claude Code", "claude_code:ClaudeCode", ("~/.claude", "$CLAUDE_CONFIG_DIR")),
@@ -68,7 +79,65 @@ BUILT_IN = {
     "copilot-cli": Agent("Copilot CLI", "copilot_cli:CopilotCli", ("~/.copilot", "$COPILOT_HOME")),
     "pi": Agent("Pi", "pi:Pi", ("~/.pi/agent", "$PI_CODING_AGENT_DIR", "$PI_CODING_AGENT_SESSION_DIR")),
     "qwen": Agent("Qwen Code", "qwen:Qwen", ("~/.qwen", "$QWEN_HOME", "$QWEN_RUNTIME_DIR")),
+    "aider": Agent(
+        "Aider",
+        "aider:Aider",
+        ("~/.aider", "~/.aider.chat.history.md", "./.aider.chat.history.md", "$AIDER_CHAT_HISTORY_FILE"),
+    ),
+    "cline": Agent(
+        "Cline", "cline:Cline", ("~/.cline", "$CLINE_DIR", "$CLINE_DATA_DIR", "$CLINE_SESSION_DATA_DIR")
+    ),
+    "cline-tasks": Agent(
+        "Cline, Roo, Kilo",
+        "cline_tasks:ClineTasks",
+        (
+            *(f"{storage}/{extension}" for storage in _TASK_STORAGES for extension in TASK_EXTENSIONS),
+            "~/.cline/data/tasks",
+            "~/.vscode-mock",
+            "$CLINE_DIR",
+            "$CLINE_DATA_DIR",
+        ),
+    ),
+    "continue": Agent("Continue", "continue_dev:Continue", ("~/.continue", "$CONTINUE_GLOBAL_DIR")),
+    "crush": Agent(
+        "Crush",
+        "crush:Crush",
+        (
+            "~/.local/share/crush",
+            "~/AppData/Local/crush",
+            "$XDG_DATA_HOME/crush",
+            "$LOCALAPPDATA/crush",
+            "$CRUSH_GLOBAL_DATA",
+        ),
+    ),
+    "droid": Agent("Droid", "droid:Droid", ("~/.factory", "$FACTORY_HOME_OVERRIDE")),
+    "goose": Agent(
+        "Goose",
+        "goose:Goose",
+        ("~/.local/share/goose", "@/Block/goose", "$XDG_DATA_HOME/goose", "$GOOSE_PATH_ROOT"),
+    ),
     "kilo": Agent("Kilo Code", "kilo:Kilo", ("~/.local/share/kilo", "$XDG_DATA_HOME/kilo", "$KILO_DB")),
+    "kimi": Agent(
+        "Kimi Code", "kimi:Kimi", ("~/.kimi-code", "~/.kimi", "$KIMI_CODE_HOME", "$KIMI_SHARE_DIR")
+    ),
+    "openhands": Agent(
+        "OpenHands",
+        "openhands:OpenHands",
+        ("~/.openhands", "$OPENHANDS_PERSISTENCE_DIR", "$OPENHANDS_CONVERSATIONS_DIR"),
+    ),
+    "vibe": Agent("Mistral Vibe", "vibe:Vibe", ("~/.vibe", "$VIBE_HOME")),
+    "zed": Agent(
+        "Zed",
+        "zed:Zed",
+        (
+            "~/.local/share/zed",
+            "~/Library/Application Support/Zed",
+            "~/AppData/Local/Zed",
+            "~/.var/app/dev.zed.Zed",
+            "$XDG_DATA_HOME/zed",
+            "$LOCALAPPDATA/Zed",
+        ),
+    ),
     "chatgpt": Agent("ChatGPT", "chatgpt:ChatGpt", ()),
     "claude-ai": Agent("Claude.ai", "claude_ai:ClaudeAi", ()),
 }
@@ -119,6 +188,18 @@ class Registry:
         """The enabled sources that may have something to read, and those named in `also`."""
         names = [name for name in self.usable if name in also or self._is_present(name)]
         return [source for name in names for source in self._instances(name)]
+
+    def look_in(self, projects: Iterable[str]) -> bool:
+        """Take note of this machine's projects. Return whether that changes what there is to read."""
+        signs = {sign[2:]: name for name, agent in BUILT_IN.items() for sign in agent.signs if sign[0] == "."}
+        marked = tuple(each for each in projects if any(os.path.lexists(f"{each}/{sign}") for sign in signs))
+        if marked == self._local.projects:
+            return False
+        self._local = structs.replace(self._local, projects=marked)
+        self._roots[0] = (self._local, None)
+        for name in signs.values():
+            self._made.pop(name, None)
+        return True
 
     def source_class(self, name: str) -> type[Source]:
         if name in self._plugin_classes:
@@ -229,6 +310,8 @@ def _exists(sign: str, root: Root) -> bool:
     start, _, rest = sign.partition("/")
     if start == "~":
         bases = [root.home]
+    elif start == ".":
+        bases = list(map(Path, root.projects))
     elif start == "@":
         # A home folder may come from another system.
         bases = list(root.settings_folders().values())

@@ -237,3 +237,9 @@ def link_folder(store: Store, cwd: str, checkout: Checkout) -> None:
                WHERE cwd = ? AND host IS NULL AND repository IS NULL""",
             (*checkout, cwd),
         )
+
+
+def local_projects(store: Store) -> list[str]:
+    """Every folder on this machine that a session was in, and the top of its checkout."""
+    places = store.rows("SELECT DISTINCT cwd, repository, worktree FROM sessions WHERE host IS NULL")
+    return sorted({folder for place in places for folder in place if folder})

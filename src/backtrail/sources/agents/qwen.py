@@ -34,6 +34,7 @@ from backtrail.sources.readers.tokens import token_count, tokens_used
 from backtrail.sources.readers.tool_calls import call_events, failure
 from backtrail.sources.readers.values import digest, integer, mapping, mappings, moment, nested, text, todos
 from backtrail.sources.readers.wrappers import Wrappers
+from backtrail.sources.registration import Registration
 
 EXPECTED_FIELDS = (
     ExpectedFields("type", "user", ("uuid", "timestamp", "cwd", "message.parts"), is_usual=True),
@@ -126,6 +127,12 @@ class Qwen(JsonlSource):
 
     def start_argv(self, prompt: str) -> list[str]:
         return ["qwen", f"--prompt-interactive={prompt}"]
+
+    def registration(self) -> Registration:
+        settings, skills = self.folder / "settings.json", self.folder / "skills"
+        return Registration(
+            label=self.label, servers_file=settings, allows_comments=True, skills_folder=skills
+        )
 
 
 def _json_lines(folder: str, warn: Warn) -> Iterator[tuple[str, str]]:

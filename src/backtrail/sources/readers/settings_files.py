@@ -9,14 +9,15 @@ from backtrail.base.paths import expand
 from backtrail.base.text.json_syntax import parse
 from backtrail.errors import SourceError
 from backtrail.sources.readers.files import read_side_text
-from backtrail.sources.readers.values import nested, text
+from backtrail.sources.readers.values import mapping, nested, text
 
 
 def read_setting(path: Path, dotted: str) -> Any:
     """One value from JSON that may have comments and trailing commas; None if it is missing or broken."""
     try:
         content = read_side_text(path)
-        return nested(parse(content).value, dotted) if content else None
+        settings = mapping(parse(content).value) if content else {}
+        return settings.get(dotted, nested(settings, dotted))  # an editor's keys have dots in them
     except (SourceError, ValueError, RecursionError):
         log_ignored()
         return None

@@ -8,6 +8,7 @@ from backtrail.model import Check, Session
 from backtrail.sources.base import LiveSignal, Reading, Ref, Source, Warn
 from backtrail.sources.events import Event
 from backtrail.sources.readers.files import entries, file_ref
+from backtrail.sources.registration import Registration
 
 
 class CopilotCli(Source):
@@ -78,3 +79,11 @@ class CopilotCli(Source):
 
     def start_argv(self, prompt: str) -> list[str]:
         return ["copilot", f"--interactive={prompt}"]
+
+    def registration(self) -> Registration:
+        return Registration(
+            label=self.label,
+            servers_file=self.folder / "mcp-config.json",
+            server_fields={"type": "local", "tools": ["*"]},
+            skills_folder=self.folder / "skills",
+        )

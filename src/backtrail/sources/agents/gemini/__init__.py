@@ -12,6 +12,7 @@ from backtrail.model import Check, Session
 from backtrail.sources.base import Reading, Ref, Source, Warn
 from backtrail.sources.events import Event
 from backtrail.sources.readers.files import entries, file_ref, fingerprint
+from backtrail.sources.registration import Registration
 
 _HEAD_BYTES = 2048
 _SESSION_ID = re.compile(r'"sessionId"\s*:\s*"([^"\\]+)"')
@@ -72,6 +73,15 @@ class Gemini(Source):
 
     def start_argv(self, prompt: str) -> list[str]:
         return ["gemini", f"--prompt-interactive={prompt}"]
+
+    def registration(self) -> Registration:
+        folder = self.folders()[0].parent
+        return Registration(
+            label=self.label,
+            servers_file=folder / "settings.json",
+            allows_comments=True,
+            skills_folder=folder / "skills",
+        )
 
 
 def _chat_files(folder: str, project: str, parent_id: str | None, warn: Warn) -> Iterator[Ref]:

@@ -10,6 +10,7 @@ from backtrail.model import Check, Session
 from backtrail.sources.base import Reading, Ref, Source, Warn
 from backtrail.sources.events import Event
 from backtrail.sources.readers.files import entries
+from backtrail.sources.registration import Registration
 
 
 class OpenCode(Source):
@@ -24,8 +25,7 @@ class OpenCode(Source):
 
     @property
     def folder(self) -> Path:
-        data = self.root.variable("XDG_DATA_HOME") or self.root.home / ".local" / "share"
-        return self.root.folder or data / self.name
+        return self.root.folder or self.root.xdg_data() / self.name
 
     @property
     def _variable(self) -> str:
@@ -93,3 +93,18 @@ class OpenCode(Source):
 
     def start_argv(self, prompt: str) -> list[str]:
         return [self.name, f"--prompt={prompt}"]
+
+    def registration(self) -> Registration:
+        """In version 1's form, which version 2 reads too."""
+        folder = self.root.xdg_config() / self.name
+        with_comments = folder / f"{self.name}.jsonc"
+        return Registration(
+            label=self.label,
+            servers_file=with_comments if with_comments.exists() else folder / f"{self.name}.json",
+            servers_key="mcp",
+            server_fields={"type": "local"},
+            args_key=None,
+            env_key="environment",
+            allows_comments=True,
+            skills_folder=folder / "skills" if self.name == "opencode" else None,
+        )
