@@ -1,14 +1,16 @@
 """An answer and its sources on a terminal."""
 
+from textwrap import fill
+
 import click
 
-from backtrail.base.clock import age
 from backtrail.base.text.prose import clip
 from backtrail.cli.hits import opening_command
-from backtrail.cli.output import style
+from backtrail.cli.output import fit, style, terminal_columns, width_of
 from backtrail.features.search.ask.shapes import Answer, Retrieved
 
 _INDENT = "    "
+_NARROWEST = 30
 
 
 class AnswerPrinter:
@@ -44,11 +46,11 @@ def _print_sources(answer: Answer) -> None:
 
 
 def _print_source(passage: Retrieved, *, with_text: bool) -> None:
-    facts = " · ".join(
-        filter(None, (passage.agent or "Note", clip(passage.project or "", 40), age(passage.updated_at)))
-    )
-    click.echo(f"[{passage.number}] {style(clip(passage.title, 80), bold=True)}  {style(facts, dim=True)}")
-    if with_text:
-        for line in filter(str.strip, passage.text.split("\n")):
-            click.echo(_INDENT + line)
+    when = f"{passage.at.astimezone():%Y-%m-%d %H:%M}" if passage.at else None
+    facts = " · ".join(filter(None, (when, passage.agent or "Note", clip(passage.project or "", 30))))
+    width = max(terminal_columns(), _NARROWEST)
+    title = fit(clip(passage.title, 80), max(width - width_of(facts) - 7, _NARROWEST))
+    click.echo(f"[{passage.number}] {style(title, bold=True)}  {style(facts, dim=True)}")
+    for said in passage.excerpt if with_text else ():
+        click.echo(fill(f"{said.speaker}: {said.text}", width, initial_indent=_INDENT, subsequent_indent=_INDENT + "  "))
     click.echo(_INDENT + style(opening_command(passage), fg="cyan"))

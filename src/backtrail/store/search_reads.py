@@ -3,14 +3,14 @@
 Long lists come as one JSON value, which is several times quicker than a row for each item.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any, NamedTuple
 
 from msgspec import Struct, json
 
-from backtrail.base.text.chunks import Mark
+from backtrail.base.text.chunks import Mark, split
 from backtrail.store.database import Store
-from backtrail.store.search_schema import NOTES
+from backtrail.store.search_schema import NOTES, OWNER_SHIFT
 
 _MARKS = json.Decoder(list[Mark])
 
@@ -22,6 +22,14 @@ class StoredChunk(NamedTuple):
     @property
     def marks(self) -> list[Mark]:
         return _MARKS.decode(self.encoded_marks)
+
+    def without(self, turns: Container[int]) -> "StoredChunk":
+        text, marks = "", []
+        for mark, part in split(self.text, self.marks):
+            if mark.turn not in turns:
+                marks.append(mark._replace(offset=len(text)))
+                text += part + "\n"
+        return StoredChunk(text[:-1], json.encode(marks).decode())
 
 
 class NoteRow(Struct):
@@ -108,6 +116,29 @@ def subagent_parents(store: Store) -> dict[int, int]:
                WHERE child.parent_id IS NOT NULL AND child.kind = 'subagent'"""
         )
     )
+
+
+def turns_outside(store: Store, owners: Iterable[int], since: float, until: float) -> dict[int, set[int]]:
+    """The numbers of the turns before `since` or from `until` on, for the owners that have any."""
+    found = store.rows(
+        """SELECT session, json_group_array(number) FROM sessions JOIN turns ON session = sessions.pk
+           WHERE sessions.pk IN (SELECT value FROM json_each(?1)) AND (created_at < ?2 OR updated_at >= ?3)
+             AND (at < ?2 OR at >= ?3) GROUP BY session""",
+        (as_array(owners), since, until),
+    )
+    return {session: json.decode(numbers, type=set[int]) for session, numbers in found}
+
+
+def last_turn_number(store: Store, session: int) -> int:
+    return int(store.value("SELECT max(number) FROM turns WHERE session = ?", (session,)) or 0)
+
+
+def chunk_turns(store: Store, owner: int) -> dict[int, set[int]]:
+    found = store.rows(
+        "SELECT id, marks FROM d_search_chunks WHERE id >= ? AND id < ?",
+        (owner << OWNER_SHIFT, owner + 1 << OWNER_SHIFT),
+    )
+    return {chunk: {mark.turn for mark in _MARKS.decode(marks)} for chunk, marks in found}
 
 
 def turn_before(store: Store, session: int, at: float | None) -> int | None:

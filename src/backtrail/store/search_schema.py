@@ -32,6 +32,7 @@ class Lane(IntEnum):
     COMMANDS = 4
     FILES = 5
     ERRORS = 6
+    CODE = 7
 
 
 def lane_start(owner: int, lane: Lane) -> int:

@@ -68,7 +68,12 @@ def first_unseen_turn(store: Store, session: int) -> int | None:
         iter(store.rows("SELECT revision, next_turn FROM d_search_owners WHERE owner = ?", (session,))),
         (-1, None),
     )
-    changed = store.value("SELECT min(number) FROM turns WHERE session = ? AND revision > ?", (session, seen))
+    # A second read can add a diff to a turn that stays the same.
+    changed = store.value(
+        """SELECT min(number) FROM turns WHERE session = ?1 AND (
+               revision > ?2 OR key IN (SELECT turn_key FROM edits WHERE session = ?1 AND revision > ?2))""",
+        (session, seen),
+    )
     if changed and store.value("SELECT 1 FROM d_search_owners WHERE copies = 2"):
         store.rows(
             """UPDATE d_search_owners SET next_turn = 1 WHERE copies = 2 AND owner != ?1 AND owner IN (
@@ -108,7 +113,7 @@ def credited_turns(store: Store, session: int, first: int, end: int | None, only
     """`only` is one of the conditions in `LANE_TURNS`."""
     found = store.rows(
         f"""SELECT {", ".join(IndexedTurn.__struct_fields__)} FROM turns AS turn
-            WHERE session = ? AND number >= ? AND number < ? AND kind IS NOT 'recall' AND ({only})
+            WHERE session = ?1 AND number >= ?2 AND number < ?3 AND kind IS NOT 'recall' AND ({only})
               AND {IS_CREDITED} ORDER BY number""",
         (session, first, end or 1 << 62),
     )
@@ -122,7 +127,21 @@ LANE_TURNS = {
     Lane.COMMANDS: f"({_IS_COMMAND}) AND NOT ({_IS_EDIT})",
     Lane.FILES: _IS_EDIT,
     Lane.ERRORS: "tool IS 'error' AND kind IS NULL OR status IS 'failed' AND output_block IS NOT NULL",
+    Lane.CODE: "key IN (SELECT turn_key FROM edits WHERE edits.session = ?1 AND hunks IS NOT NULL)",
 }
+
+
+def packed_diffs(store: Store, session: int, first: int, last: int) -> dict[int, list[bytes]]:
+    """By turn number."""
+    found = store.rows(
+        """SELECT number, hunks FROM edits JOIN turns ON turns.key = turn_key AND turns.session = ?1
+           WHERE edits.session = ?1 AND number >= ?2 AND number <= ?3 AND hunks IS NOT NULL ORDER BY edits.pk""",
+        (session, first, last),
+    )
+    diffs: dict[int, list[bytes]] = {}
+    for number, hunks in found:
+        diffs.setdefault(number, []).append(hunks)
+    return diffs
 
 
 class ChunkWriter:

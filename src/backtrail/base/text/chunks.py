@@ -1,6 +1,6 @@
 """Packing consecutive texts into chunks small enough to rank and to embed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 CHUNK_CHARACTERS = 900
@@ -58,6 +58,12 @@ def pack(pieces: Iterable[Piece]) -> Iterator[Chunk]:
             text, marks, start = "", [], cut
     if marks:
         yield Chunk(text[:-1], marks, skip)
+
+
+def split(text: str, marks: Sequence[Mark]) -> Iterator[tuple[Mark, str]]:
+    """A chunk's pieces again."""
+    ends = [mark.offset - 1 for mark in marks[1:]] + [len(text)]
+    return ((mark, text[mark.offset : end]) for mark, end in zip(marks, ends, strict=True))
 
 
 def _cut(text: str, earliest: int, latest: int) -> int:

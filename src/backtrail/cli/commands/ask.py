@@ -38,7 +38,7 @@ def command(
     wanted = Filters(**filters)
     about_files = _are_paths(paths, last)
     if about_files and wanted != Filters(project=wanted.project):
-        raise click.UsageError("--source, --since and --until do not apply to a PATH. Drop them.")
+        raise click.UsageError("--source, --branch, --since and --until do not apply to a PATH. Drop them.")
     with options.open_workspace() as workspace:
         if about_files:
             from backtrail.cli.analysis import ask_about_paths

@@ -40,7 +40,7 @@ class _SearchCommand(click.Command):
 @click.option(
     "--in",
     "within",
-    type=click.Choice(["prose", "commands", "files", "output"]),
+    type=click.Choice(["prose", "commands", "files", "output", "code"]),
     help="Only this kind of text.",
 )
 @click.option(
@@ -65,7 +65,7 @@ def command(
     """Find a session or note, by word or by meaning.
 
     QUERY may hold "exact phrases", -excluded words, a date such as "last Tuesday", and the filters
-    project:NAME, source:NAME, file:PATH, since:WHEN and until:WHEN.
+    project:NAME, source:NAME, branch:NAME, file:PATH, since:WHEN and until:WHEN.
     """
     from backtrail.core.sessions.filters import Filters
     from backtrail.features.search.engine import search

@@ -1,41 +1,54 @@
-"""Search: from a typed query to hits, or to whole passages for a model to read."""
+"""Search: from a typed query to hits."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from msgspec import Struct, field
 
 from backtrail.base.log import log_step
+from backtrail.base.text import terms
 from backtrail.core.sessions.filters import NO_FILTERS, Filters, Kind, Within
-from backtrail.core.sessions.lookup import check_page
+from backtrail.core.sessions.lookup import check_page, visible_sessions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
 from backtrail.features.search import indexing
 from backtrail.features.search.embedding.base import EmbeddingUnavailable
+from backtrail.features.search.fixes.signature import looks_like_error
 from backtrail.features.search.hits import passages_of
-from backtrail.features.search.keywords import KeywordScorer
-from backtrail.features.search.matching import Matcher, Term
+from backtrail.features.search.keywords import KeywordScorer, WordEvidence
+from backtrail.features.search.matching import Matcher
 from backtrail.features.search.phrases import apply_exclusions, apply_phrases
 from backtrail.features.search.query import MAX_QUERY_CHARACTERS, Query, parse_query
-from backtrail.features.search.ranking import Ranked, Similar, date_fit, is_pinned, rank
-from backtrail.features.search.results import Mode, NoteMatch, Passage, Passages, Results
+from backtrail.features.search.ranking import Ranked, date_fit, is_pinned, rank
+from backtrail.features.search.results import Mode, NoteMatch, Passage, Results
 from backtrail.features.search.scope import SearchScope
+from backtrail.features.search.verbatim import find_verbatim
 from backtrail.store.search_schema import NOTES, reading
 
+if TYPE_CHECKING:
+    from backtrail.features.search.nearness import Nearness
 
-class _Found(Struct, kw_only=True):
+
+class Found(Struct, kw_only=True):
+    """The ranking, and what made it. `is_listing` if the query had only filters or a date."""
+
     scope: SearchScope
-    notices: list[str]
+    query: Query
     complete: bool
     ranked: list[Ranked] = field(default_factory=list)
-    terms: list[Term] = field(default_factory=list)
-    mode: Literal["keyword", "hybrid"] = "keyword"
+    words: WordEvidence = field(default_factory=lambda: WordEvidence(terms=[]))
+    scorer: KeywordScorer | None = None
+    nearness: "Nearness | None" = None
+    is_listing: bool = False
+
+    @property
+    def mode(self) -> Literal["keyword", "hybrid"]:
+        return "hybrid" if self.nearness else "keyword"
 
     def passages(self, ranked: Ranked) -> Iterator[Passage]:
-        return passages_of(self.scope, ranked, self.terms)
+        return passages_of(self.scope, ranked, self.words.terms)
 
 
 def search(
@@ -46,30 +59,18 @@ def search(
     limit: int = 10,
     offset: int = 0,
     mode: Mode = "auto",
+    before: Mapping[int, int] | None = None,
 ) -> Results:
-    """The sessions and notes that best match, one hit for each."""
+    """The sessions and notes that best match, one hit for each.
+
+    `before` gives, for some sessions' pks, the turn from which on they do not count.
+    """
     check_page(limit, offset)
-    with _find(workspace, query, filters, mode, indexing.make_current(workspace)) as found:
+    with find(workspace, query, filters, mode, indexing.make_current(workspace), before) as found:
         hits = [next(found.passages(ranked)).hit for ranked in found.ranked[offset : offset + limit]]
     return Results(
-        hits=hits, total=len(found.ranked), mode=found.mode, notices=found.notices, complete=found.complete
+        hits=hits, total=len(found.ranked), mode=found.mode, notices=found.query.notices, complete=found.complete
     )
-
-
-def passages(
-    workspace: Workspace,
-    query: str,
-    filters: Filters = NO_FILTERS,
-    *,
-    limit: int = 8,
-    per_session: int = 2,
-    mode: Mode = "auto",
-) -> Passages:
-    """The best `limit` passages in the order of `search`, at most `per_session` from a session or note."""
-    with _find(workspace, query, filters, mode, indexing.make_current(workspace)) as found:
-        every = (each for ranked in found.ranked for each in islice(found.passages(ranked), per_session))
-        best = list(islice(every, limit))
-    return Passages(passages=best, mode=found.mode, notices=found.notices, complete=found.complete)
 
 
 def note_matches(
@@ -77,7 +78,7 @@ def note_matches(
 ) -> dict[int, NoteMatch]:
     """Every note that matches by word or by meaning, by its number in the store."""
     indexing.catch_up_notes(workspace)
-    with _find(workspace, query, Filters(kind="note", tags=tuple(tags)), mode, is_current=True) as found:
+    with find(workspace, query, Filters(kind="note", tags=tuple(tags)), mode, is_current=True) as found:
         return {
             each.row.pk - NOTES: NoteMatch(
                 score=each.score,
@@ -90,23 +91,38 @@ def note_matches(
 
 
 @contextmanager
-def _find(
-    workspace: Workspace, typed: str, filters: Filters, mode: Mode, is_current: bool
-) -> Iterator[_Found]:
+def find(
+    workspace: Workspace, typed: str, filters: Filters, mode: Mode, is_current: bool, before: Mapping[int, int] | None = None
+) -> Iterator[Found]:
     """Rank inside one view of the store, which stays open while the caller reads the hits' text."""
     _check_choice("mode", mode, get_args(Mode))
     _check_choice("kind", filters.kind, get_args(Kind))
     _check_choice("within", filters.within, get_args(Within))
     started = time.monotonic()
     # Cleaned as a path is: a commit hash or an id looks random, and is a fair thing to search for.
-    query = parse_query(workspace.clean.path(typed[: 2 * MAX_QUERY_CHARACTERS]), workspace.sources.usable)
+    typed = workspace.clean.path(typed[: 2 * MAX_QUERY_CHARACTERS])
+    query = parse_query(typed, workspace.sources.usable)
     with reading(workspace.store) as has_index:
-        scope = SearchScope(workspace, query, filters)
-        found = _Found(scope=scope, notices=query.notices, complete=is_current and workspace.complete)
+        scope = SearchScope(workspace, query, filters, before)
+        if has_index and query.excluded and _was_pasted(scope, query):
+            query = _with_dashes_as_text(workspace, typed, query)
+        found = Found(scope=scope, query=query, complete=is_current and workspace.complete)
         if has_index:
             _rank(found, query, mode)
         yield found
     log_step("searched", started)
+
+
+def _was_pasted(scope: SearchScope, query: Query) -> bool:
+    """Whether the query is an error or a command, such as `cannot find -lssl`, whose dashes are its own."""
+    return looks_like_error(query.written) or find_verbatim(scope, query.written, fewest_words=2) is not None
+
+
+def _with_dashes_as_text(workspace: Workspace, typed: str, as_syntax: Query) -> Query:
+    query = parse_query(typed, workspace.sources.usable, dashes_are_text=True)
+    if word := next((each for each in as_syntax.excluded if each not in query.excluded), None):
+        query.notices.append(f'-{word} was read as part of a pasted text. To exclude it, write -"{word}".')
+    return query
 
 
 def _check_choice(name: str, value: str | None, choices: Sequence[str]) -> None:
@@ -114,43 +130,41 @@ def _check_choice(name: str, value: str | None, choices: Sequence[str]) -> None:
         raise InputError(f"{name} cannot be {value!r}. Use one of: {', '.join(choices)}.")
 
 
-def _rank(found: _Found, query: Query, mode: Mode) -> None:
+def _rank(found: Found, query: Query, mode: Mode) -> None:
     scope = found.scope
     apply_exclusions(scope, query)
     phrases = apply_phrases(scope, query)
     if not scope.rows:
         return
-    found.terms = Matcher(scope, query).terms(phrases)
-    pinned = [owner for owner, pk in scope.credit.items() if is_pinned(scope.rows[pk])]
-    candidates = KeywordScorer(scope, found.terms).score(pinned)
-    has_words = any(term.text != query.hint_text for term in found.terms)
-    similar = _similar(found, query) if has_words and mode != "keyword" and scope.has_prose else None
-    found.ranked = rank(scope, found.terms, candidates, similar, query.hint)
-    if not has_words:
-        found.ranked += _listing(scope, query, found.ranked)
+    verbatim = find_verbatim(scope, query.written) if terms.words(query.text) else None
+    wanted = Matcher(scope, query).terms([*phrases, verbatim] if verbatim else phrases)
+    found.scorer = KeywordScorer(scope, wanted, verbatim)
+    found.words = found.scorer.score(owner for owner, pk in scope.credit.items() if is_pinned(scope.rows[pk]))
+    found.is_listing = all(term.text == query.hint_text for term in wanted)
+    if not found.is_listing and mode != "keyword" and scope.has_prose:
+        found.nearness = _nearness(scope, query)
+    found.ranked = rank(scope, found.words, found.nearness, query.hint)
+    if found.is_listing and (query.has_filters or query.hint):
+        found.ranked += listing(scope, query, found.ranked)
 
 
-def _similar(found: _Found, query: Query) -> dict[int, Similar] | None:
-    from backtrail.features.search.semantic import find_similar
+def _nearness(scope: SearchScope, query: Query) -> "Nearness | None":
+    from backtrail.features.search.semantic import find_nearness
 
     try:
-        similar = find_similar(found.scope, query.meaning)
+        return find_nearness(scope, query.meaning)
     except EmbeddingUnavailable as error:
-        found.notices.append(found.scope.workspace.clean.path(f"Searched by keywords alone. {error}"))
+        query.notices.append(scope.workspace.clean.path(f"Searched by keywords alone. {error}"))
         return None
-    found.mode = "hybrid"
-    return similar
 
 
-def _listing(scope: SearchScope, query: Query, ranked: list[Ranked]) -> list[Ranked]:
+def listing(scope: SearchScope, query: Query, ranked: list[Ranked]) -> list[Ranked]:
     """A query of only filters or a date lists what passes them, newest first."""
-    if not query.has_filters and not query.hint:
-        return []
     listed = {each.row.pk for each in ranked}
-    rows = [
-        row
-        for pk, row in scope.rows.items()
-        if pk not in listed and scope.credit[pk] == pk and (not query.hint or date_fit(row, query.hint) == 1)
-    ]
+    rows = [row for pk, row in scope.rows.items() if pk not in listed and scope.credit[pk] == pk]
+    if hint := query.hint:
+        dated = Filters(since=hint.start, until=hint.end, everything=True)
+        active = {row.pk for row in visible_sessions(scope.workspace, dated)}
+        rows = [row for row in rows if row.pk in active or (row.pk > NOTES and date_fit(row, hint) == 1)]
     rows.sort(key=lambda row: (not is_pinned(row), -(row.updated_at or 0)))
     return [Ranked(row=row, owner=row.pk, score=0, matches=[]) for row in rows]

@@ -31,29 +31,29 @@ def passages_of(scope: SearchScope, ranked: Ranked, wanted: Sequence[Term]) -> I
     )
     is_empty = True
     for match in matches:
-        if found := _text_of(scope, match, wanted):
+        if found := text_of(scope, match, wanted):
             text, marks = found
             snippet = best_snippet(text, marks, wanted)
             if snippet.worth or not is_empty or not ranked.has_words or match is matches[-1]:
                 is_empty = False
                 turns = list(dict.fromkeys(mark.turn for mark in marks if mark.turn))
-                yield Passage(hit=_hit(scope, ranked, snippet), text=text, turns=turns)
+                yield Passage(hit=make_hit(scope, ranked, snippet), text=text, turns=turns)
     if is_empty:
         row = ranked.row
         text = (row.opening if isinstance(row, SessionRow) else None) or row.title
         snippet = Snippet(clip(text, SNIPPET_CHARACTERS), [], Mark(0, 0, "filter"), 0)
-        yield Passage(hit=_hit(scope, ranked, snippet), text=text, turns=[])
+        yield Passage(hit=make_hit(scope, ranked, snippet), text=text, turns=[])
 
 
-def _text_of(scope: SearchScope, match: Match, wanted: Sequence[Term]) -> tuple[str, list[Mark]] | None:
+def text_of(scope: SearchScope, match: Match, wanted: Sequence[Term]) -> tuple[str, list[Mark]] | None:
     if match.chunk is not None:
-        stored = reads.load_chunks(scope.store, [match.chunk])[match.chunk]
+        stored = scope.period.load_chunks([match.chunk])[match.chunk]
         return stored.text, stored.marks
     excerpt = match.excerpt or best_excerpt(scope, match.block or 0, wanted)
     return (excerpt[1], [Mark(0, excerpt[0], "output")]) if excerpt else None
 
 
-def _hit(scope: SearchScope, ranked: Ranked, snippet: Snippet) -> Hit:
+def make_hit(scope: SearchScope, ranked: Ranked, snippet: Snippet) -> Hit:
     row = ranked.row
     hit = _identify(scope, row)
     hit.updated_at, hit.pinned, hit.project_path = (

@@ -13,7 +13,6 @@ from backtrail.base.text import terms
 from backtrail.features.search.matching import Form, Term, rarity
 from backtrail.features.search.output import best_excerpt
 from backtrail.features.search.scope import SearchScope
-from backtrail.store import search_reads as reads
 from backtrail.store.search_schema import LANE_SHIFT, OWNER_SHIFT, Lane, lane_of
 
 _LANE_BITS = 0b1111 << LANE_SHIFT
@@ -25,6 +24,7 @@ _LANE_WEIGHTS: dict[int, float] = {
     Lane.COMMANDS: 0.8,
     Lane.FILES: 0.8,
     Lane.ERRORS: 0.8,
+    Lane.CODE: 0.6,
 }
 _OUTPUT_WEIGHT = 0.4
 # A block is up to 256 KB, so having all the words somewhere says little until they are seen together.
@@ -64,19 +64,31 @@ class Candidate(Struct, kw_only=True, gc=False):
     is_close: bool = False
 
 
+class WordEvidence(Struct, kw_only=True):
+    """`held` is the largest share of the query that one text has. Words that occur nowhere lower it."""
+
+    terms: list[Term]
+    candidates: dict[int, Candidate] = field(default_factory=dict)
+    verbatim_owners: set[int] = field(default_factory=set)
+    held: float = 0
+
+
 class KeywordScorer:
-    def __init__(self, scope: SearchScope, wanted: list[Term]) -> None:
-        self._scope = scope
+    def __init__(self, scope: SearchScope, wanted: list[Term], verbatim: Form | None) -> None:
+        self._scope, self._wanted, self._verbatim = scope, wanted, verbatim
+        self._verbatim_blocks = verbatim.blocks if verbatim else set()
         self._terms = [term for term in wanted if term.forms]
         self._worth = sum(term.value for term in self._terms)
         self._runs = {id(form): _runs(form) for term in self._terms for form in term.forms}
         self.candidates: dict[int, Candidate] = {}
+        self._chunk_worth: dict[int, float] = {}
+        self._most_held = 0.0
 
-    def score(self, also_close: Iterable[int]) -> dict[int, Candidate]:
+    def score(self, also_close: Iterable[int]) -> WordEvidence:
         """`also_close` are owners to read closely wherever they rank."""
         if not self._terms:
-            return {}
-        worth = self._score_chunks()
+            return WordEvidence(terms=self._wanted)
+        worth = self._chunk_worth = self._score_chunks()
         self._score_wholes()
         best_whole = max((each.whole for each in self.candidates.values()), default=0) or 1
         close = heapq.nlargest(
@@ -89,7 +101,21 @@ class KeywordScorer:
         close += [self.candidates[owner] for owner in also_close if owner in self.candidates]
         self._read_chunks(close)
         self._score_output()
-        return self.candidates
+        verbatim = self._verbatim
+        return WordEvidence(
+            terms=self._wanted,
+            candidates=self.candidates,
+            verbatim_owners=self._scope.owners_of(verbatim.chunks, verbatim.blocks) if verbatim else set(),
+            held=self._most_held * self._worth / sum(term.value for term in self._wanted),
+        )
+
+    def leading_chunks(self, count: int) -> list[int]:
+        """Those with the most of the query, whoever owns them. Call `score` first."""
+        return heapq.nlargest(count, self._chunk_worth, key=self._chunk_worth.__getitem__)
+
+    def read_chunk(self, chunk: int, text: str) -> Match:
+        strength, coverage = (value * _LANE_WEIGHTS[lane_of(chunk)] for value in self._read(text))
+        return Match(chunk=chunk, coverage=coverage, strength=strength)
 
     def _score_chunks(self) -> dict[int, float]:
         """Give each owner its best chunk, and return how much of the query each chunk holds."""
@@ -147,13 +173,12 @@ class KeywordScorer:
             leader.matches.append(Match(chunk=chunk, coverage=worth[chunk] / self._worth))
 
     def _read_chunks(self, close: list[Candidate]) -> None:
-        stored = reads.load_chunks(self._scope.store, (m.chunk or 0 for each in close for m in each.matches))
+        stored = self._scope.period.load_chunks(m.chunk or 0 for each in close for m in each.matches)
         for candidate in close:
             candidate.is_close = True
             for match in candidate.matches:
                 chunk = match.chunk or 0
-                strength, _ = self._read(stored[chunk].text)
-                match.strength = strength * _LANE_WEIGHTS[lane_of(chunk)]
+                match.strength = self.read_chunk(chunk, stored[chunk].text).strength
 
     def _read(self, text: str) -> tuple[float, float]:
         """A text's BM25, with a bonus for neighbours in the query that are near in it; and its coverage."""
@@ -169,7 +194,9 @@ class KeywordScorer:
         for (value, places), (next_value, next_places) in pairwise(found):
             if any(abs(here - there) <= _NEAR_WORDS for here in places for there in next_places):
                 strength += _NEAR_WEIGHT * (value + next_value)
-        return strength, sum(value for value, _ in found) / self._worth
+        coverage = sum(value for value, _ in found) / (self._worth or 1)
+        self._most_held = max(self._most_held, coverage)
+        return strength, coverage
 
     def _score_output(self) -> None:
         worth: Counter[int] = Counter()
@@ -186,8 +213,13 @@ class KeywordScorer:
         for block, value in worth.most_common():
             coverage, owner = value / self._worth, owners[block]
             # Unpacking a block is slow, and pays only where output has more of the query than other text.
-            is_read = unread > 0 and (coverage * _LANE_WEIGHTS[Lane.ERRORS] > best or self._scope.only_output)
-            if is_read:
+            may_lead = coverage * _LANE_WEIGHTS[Lane.ERRORS] > best or self._scope.only_output
+            # Only reading tells where the query's very text is, or whether its words are inside the period.
+            is_needed = owner not in seen and (
+                block in self._verbatim_blocks
+                or (owner in self._scope.period.turns_outside and owner not in self.candidates)
+            )
+            if is_needed or (unread > 0 and may_lead):
                 unread -= 1
                 self._read_block(owner, block)
             elif owner not in self.candidates and owner not in seen and self._is_certain(block):

@@ -26,6 +26,8 @@ _SHORTEST_PREFIX = 3
 _MOST_GUESSED_WORDS = 4
 _MOST_GUESSES = 3
 _SAMPLED_CHUNKS = 100
+_HASH = re.compile(r"(?=.*[0-9])(?=.*[a-f])[0-9a-f]{7,64}", re.IGNORECASE)
+_SHORT_HASH_LENGTHS = range(7, 17)
 _CONTRACTION = re.compile(r"(?<=\w)['’](?:s|t|d|m|re|ve|ll)\b")
 
 
@@ -43,6 +45,10 @@ class Form(Struct, kw_only=True):
     blocks: set[int] = field(default_factory=set)
     is_checked: bool = True
     value: float = 0
+
+    @property
+    def is_found(self) -> bool:
+        return bool(self.chunks or self.blocks)
 
     def places(self, stems: Sequence[str]) -> list[int]:
         """Where it begins in a text's stems."""
@@ -81,6 +87,10 @@ def find_form(
     if form.stems:
         form.is_checked = len(form.stems) == 1
         form.chunks = scope.chunks(reads.quoted(terms.spaced(text)) + star)
+    if astride := scope.period.chunks_astride and scope.period.chunks_astride.intersection(form.chunks):
+        stored = scope.period.load_chunks(astride)
+        lacking = {chunk for chunk in astride if not form.places(terms.all_stems(stored[chunk].text))}
+        form.chunks = [chunk for chunk in form.chunks if chunk not in lacking]
     if form.stems and in_output:
         form.blocks = scope.blocks(" AND ".join(map(reads.quoted, dict.fromkeys(terms.folded(text)))) + star)
     return form
@@ -113,11 +123,13 @@ class Matcher:
 
     def _term(self, typed: str) -> Term:
         scope, word = self._scope, typed.removesuffix("*")
+        if _HASH.fullmatch(word):
+            return Term(text=word, forms=[form for form in _hash_forms(scope, word) if form.is_found])
         forms = [find_form(scope, word)]
         is_single = len(forms[0].stems) == 1
         if is_single and (twin := spelling.twin(forms[0].stems[0])):
             forms.append(find_form(scope, twin, _SAME_PARTS))
-        is_known = any(form.chunks or form.blocks for form in forms)
+        is_known = any(form.is_found for form in forms)
         if not is_single and not terms.is_unspaced(word):
             forms.append(find_form(scope, "".join(terms.words(word)), _SAME_PARTS))
         elif len(parts := terms.split_identifier(word)) > 1:
@@ -128,9 +140,9 @@ class Matcher:
             in_output = scope.only_output or (weight > _LONGER_WORD and len(word) > _SHORTEST_PREFIX)
             forms.append(find_form(scope, word, weight, is_prefix=True, in_output=in_output))
         forms += synonyms
-        if is_single and not any(form.chunks or form.blocks for form in forms):
+        if is_single and not any(form.is_found for form in forms):
             forms += self._guessed_forms(word.lower())
-        return Term(text=word, forms=[form for form in forms if form.chunks or form.blocks])
+        return Term(text=word, forms=[form for form in forms if form.is_found])
 
     def _prefix_weight(self, typed: str, is_known: bool) -> float:
         is_being_typed = self._query.is_open and self._query.text.endswith(typed)
@@ -185,6 +197,12 @@ class Matcher:
         )
 
 
+def _hash_forms(scope: SearchScope, typed: str) -> Iterator[Form]:
+    """git prints a commit's hash at many lengths, and they all name the one commit."""
+    yield find_form(scope, typed, is_prefix=True)
+    yield from (find_form(scope, typed[:length]) for length in _SHORT_HASH_LENGTHS if length < len(typed))
+
+
 def _typed_terms(text: str) -> Iterator[str]:
     """Each word, and each run of joined words such as `rates.py` as a whole too."""
     for run in _CONTRACTION.sub("", text).split():
@@ -211,7 +229,9 @@ def _only_scraps_match(found: list[Term]) -> bool:
 def _weigh(term: Term, total_chunks: int) -> None:
     """No form is worth more than the one typed, however rare it is."""
     term.forms.sort(key=lambda form: -form.weight)
-    typed = term.forms[0] if term.forms else None
-    term.value = term.weight * rarity(len(typed.chunks), total_chunks) if typed else 0
+    if term.forms:
+        term.value = term.weight * rarity(len(term.forms[0].chunks), total_chunks)
+    elif " " not in term.text:
+        term.value = term.weight * rarity(0, total_chunks)
     for form in term.forms:
         form.value = form.weight * min(term.value, term.weight * rarity(len(form.chunks), total_chunks))

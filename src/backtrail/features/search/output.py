@@ -1,7 +1,7 @@
 """Finding the place in a block of tool output where a query's terms are. The index only names the block."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from backtrail.base.text import terms
@@ -19,13 +19,18 @@ _SHORTEST_ROOT = 3
 def block_outputs(scope: SearchScope, block: int) -> dict[int, str]:
     """By turn number."""
     by_key = outputs.load_block(scope.store, block)
-    credited = credited_keys(scope.store, scope.block_owners[block], block, by_key)
-    return {number: by_key[key] for key, number in credited.items()}
+    return {number: by_key[key] for key, number in _turns_in_scope(scope, block, by_key).items()}
+
+
+def _turns_in_scope(scope: SearchScope, block: int, keys: Iterable[int]) -> dict[int, int]:
+    owner = scope.block_owners[block]
+    credited = credited_keys(scope.store, owner, block, keys)
+    return {key: number for key, number in credited.items() if scope.period.holds_turn(owner, number)}
 
 
 def block_has(scope: SearchScope, block: int, is_match: Callable[[str], bool]) -> bool:
     matching = [key for key, text in outputs.load_block(scope.store, block).items() if is_match(text)]
-    return bool(matching and credited_keys(scope.store, scope.block_owners[block], block, matching))
+    return bool(matching and _turns_in_scope(scope, block, matching))
 
 
 def best_excerpt(scope: SearchScope, block: int, wanted: Sequence[Term]) -> tuple[int, str] | None:

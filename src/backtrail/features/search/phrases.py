@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable
 
 from backtrail.base.text import terms
+from backtrail.base.text.prose import count
 from backtrail.features.search.matching import Form, find_form
 from backtrail.features.search.output import block_has
 from backtrail.features.search.query import Query
 from backtrail.features.search.scope import SearchScope
-from backtrail.store import search_reads as reads
-from backtrail.store.search_schema import OWNER_SHIFT
+from backtrail.store.search_schema import OWNER_SHIFT, Lane, lane_of
 
 # Blocks with a phrase's words have to be unpacked to be checked. Reading stops after this many in vain,
 # sooner if other text has the phrase.
@@ -20,16 +20,21 @@ _CHUNKS_AT_ONCE = 500
 
 
 def apply_exclusions(scope: SearchScope, query: Query) -> None:
-    """Output is full of stray words, so it excludes a session only when it is all that is searched."""
+    """Output and code are full of stray words, so they exclude only when they are all that is searched."""
     for text in query.excluded:
         form = find_form(scope, text)
-        owners = {chunk >> OWNER_SHIFT for chunk in form.chunks}
+        owners = {c >> OWNER_SHIFT for c in form.chunks if scope.only_code or lane_of(c) != Lane.CODE}
         if scope.only_output:
             blocks = (
                 form.blocks if form.is_checked else _exact_blocks(scope, form, _finder(text), math.inf)[0]
             )
             owners |= {scope.block_owners[block] for block in blocks}
-        scope.keep(set(scope.rows) - {scope.credit[owner] for owner in owners})
+        if dropped := {scope.credit[owner] for owner in owners}:
+            query.notices.append(
+                f'-{text} left out {count(len(dropped), "session or note", "sessions and notes")} with '
+                f'that text. To search for it instead, write "-{text}" in quotes.'
+            )
+        scope.keep(set(scope.rows) - dropped)
 
 
 def apply_phrases(scope: SearchScope, query: Query) -> list[Form]:
@@ -40,15 +45,13 @@ def apply_phrases(scope: SearchScope, query: Query) -> list[Form]:
     forms, kept = [], set(scope.rows)
     for text in query.phrases:
         form, has_phrase = find_form(scope, text), _finder(text)
-        form.chunks = _exact_chunks(scope, form.chunks, has_phrase)
+        form.chunks = exact_chunks(scope, form.chunks, has_phrase)
         most_misses = math.inf if scope.only_output else _FEW_MISSES if form.chunks else _MANY_MISSES
         form.blocks, is_complete = _exact_blocks(scope, form, has_phrase, most_misses)
         form.is_checked = True
         if not is_complete and not form.chunks:
             query.notices.append(f'Older output was not read for "{text}". Use --in output to read it all.')
-        owners = {chunk >> OWNER_SHIFT for chunk in form.chunks} | {
-            scope.block_owners[b] for b in form.blocks
-        }
+        owners = scope.owners_of(form.chunks, form.blocks)
         if owners or not terms.words(query.text):
             kept &= {scope.credit[owner] for owner in owners}
             forms.append(form)
@@ -81,11 +84,11 @@ def _rest(words: list[str]) -> str:
     return "".join(rf"[\W_]+{re.escape(word)}" for word in words) + r"(?![^\W_])"
 
 
-def _exact_chunks(scope: SearchScope, chunks: list[int], has_phrase: Callable[[str], bool]) -> list[int]:
+def exact_chunks(scope: SearchScope, chunks: list[int], has_phrase: Callable[[str], bool]) -> list[int]:
     return [
         chunk
         for start in range(0, len(chunks), _CHUNKS_AT_ONCE)
-        for chunk, stored in reads.load_chunks(scope.store, chunks[start : start + _CHUNKS_AT_ONCE]).items()
+        for chunk, stored in scope.period.load_chunks(chunks[start : start + _CHUNKS_AT_ONCE]).items()
         if has_phrase(stored.text)
     ]
 
@@ -95,10 +98,7 @@ def _exact_blocks(
 ) -> tuple[set[int], bool]:
     """One block of each session that has the phrase, and whether all were checked. The newest go first."""
     found: dict[int, int] = {}
-    times = {
-        block: scope.rows[scope.credit[scope.block_owners[block]]].updated_at or 0 for block in form.blocks
-    }
-    for block in sorted(times, key=times.__getitem__, reverse=True):
+    for block in sorted(form.blocks, key=scope.block_time, reverse=True):
         if (owner := scope.block_owners[block]) not in found:
             if most_misses <= 0:
                 return set(found.values()), False

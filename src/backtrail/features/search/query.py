@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from backtrail.base.clock import parse_moment
 from backtrail.base.scrub import REDACTED
 from backtrail.base.text.terms import stems
+from backtrail.core.sessions.filters import source_name
 from backtrail.errors import InputError
 from backtrail.features.search.dates import DateHint, find_date_hint
 
@@ -18,22 +19,27 @@ MAX_OPERATORS = 16
 
 _QUOTES = str.maketrans(dict.fromkeys("“”„«»", '"'))
 _PART = re.compile(
-    r'(?:(?P<name>project|source|file|since|until):|(?P<minus>-))?(?:"(?P<quoted>[^"]*)"|\S+)', re.I
+    r'(?:(?P<name>project|source|branch|file|since|until):|(?P<minus>-))?(?:"(?P<quoted>[^"]*)"|\S+)', re.I
 )
 # `-v` and `-rf` are options in a remembered command, and `-1` is a number.
 _EXCLUDED_WORD = re.compile(r"-(?![A-Za-z]{1,2}$)[^\W\d_]")
 
 
 class Query(Struct, kw_only=True):
-    """`text` is the free words, whose last may be unfinished if `is_open`. `meaning` is what is embedded."""
+    """`text` is the free words, whose last may be unfinished if `is_open`. `meaning` is what is embedded.
+
+    `written` is all but the filters, with its quotes and dashes, as it would stand in a pasted text.
+    """
 
     text: str = ""
     meaning: str = ""
+    written: str = ""
     is_open: bool = False
     phrases: list[str] = field(default_factory=list)
     excluded: list[str] = field(default_factory=list)
     projects: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
+    branches: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     since: float | None = None
     until: float | None = None
@@ -43,10 +49,10 @@ class Query(Struct, kw_only=True):
 
     @property
     def has_filters(self) -> bool:
-        return any((self.excluded, self.projects, self.sources, self.files, self.since, self.until))
+        return any(self.excluded + self.projects + self.sources + self.branches + self.files) or bool(self.since or self.until)
 
 
-def parse_query(typed: str, source_names: Collection[str]) -> Query:
+def parse_query(typed: str, source_names: Collection[str], *, dashes_are_text: bool = False) -> Query:
     """`typed` has been through the cleaner."""
     query = Query()
     if REDACTED in typed:
@@ -58,14 +64,18 @@ def parse_query(typed: str, source_names: Collection[str]) -> Query:
     text = unicodedata.normalize("NFC", typed[:MAX_QUERY_CHARACTERS].replace(REDACTED, " ")).translate(
         _QUOTES
     )
-    free, operators = [], 0
+    free, written, operators = [], [], 0
     for part in _PART.finditer(text):
-        if operators < MAX_OPERATORS and _take_operator(query, part, source_names):
+        is_text = dashes_are_text and part["minus"] and part["quoted"] is None
+        if not part["name"] and not (part["minus"] and part["quoted"] is not None):
+            written.append(part[0])
+        if not is_text and operators < MAX_OPERATORS and _take_operator(query, part, source_names):
             operators += 1
         else:
             free.append(part[0])
             query.is_open = part.end() == len(text) and text[-1].isalnum()
     query.text = " ".join(free)
+    query.written = " ".join(written)
     query.meaning = " ".join([*query.phrases, *free])
     query.hint = find_date_hint(query.text, datetime.now().astimezone().date())
     if query.hint:
@@ -92,10 +102,11 @@ def _take_operator(query: Query, part: re.Match[str], source_names: Collection[s
 def _take_filter(query: Query, name: str, value: str, source_names: Collection[str]) -> bool:
     if not value.strip() or value.startswith("//"):  # file:///tmp is an address
         return False
-    if name in ("project", "file"):
-        (query.projects if name == "project" else query.files).append(value)
+    named = {"project": query.projects, "branch": query.branches, "file": query.files}
+    if name in named:
+        named[name].append(value)
     elif name == "source":
-        wanted = value.lower()
+        wanted = source_name(value.lower())
         known = (
             [wanted] if wanted in source_names else [each for each in source_names if each.startswith(wanted)]
         )

@@ -1,22 +1,30 @@
 """One order from all the evidence: words, meaning, labels, dates and pins."""
 
+import heapq
+import math
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from backtrail.base.clock import DAY
 from backtrail.base.text import terms
 from backtrail.features.search.dates import DateHint
-from backtrail.features.search.keywords import Candidate, Match
+from backtrail.features.search.keywords import Candidate, Match, WordEvidence
 from backtrail.features.search.matching import Term, worth_in
 from backtrail.features.search.scope import Row, SearchScope
 from backtrail.store.sessions import SessionRow
 
+if TYPE_CHECKING:
+    from backtrail.features.search.nearness import Nearness
+
 _BEST_CHUNK = 0.75
 _WHOLE = 0.25
 _COVERAGE = 0.5
-_MEANING = 2.0
+_MEANING = 1.6
+_DOUBT = 40
+_VERBATIM = 2.5
 _DATE = 0.8
 _TITLE = 0.2
 _PLACE = 0.1
@@ -27,14 +35,18 @@ _RECENCY_HALF_LIFE = 30 * DAY
 _DATE_AFTERMATH = 7 * DAY
 # A pin lifts a hit that scores at least this share of the best one.
 _RELEVANT_SHARE = 0.5
-_STAND_INS = 5
+_LEADERS = 5
 
 
 class Similar(Struct, gc=False):
-    """An owner's chunk that is nearest in meaning. `is_convincing` if that alone makes it a hit."""
+    """An owner's chunk that is nearest in meaning. `is_convincing` if that alone makes it a hit.
+
+    `meaning` is how near the owner is as a whole.
+    """
 
     chunk: int
     cosine: float
+    meaning: float
     is_convincing: bool
 
 
@@ -54,25 +66,23 @@ def is_pinned(row: Row) -> bool:
 
 
 def rank(
-    scope: SearchScope,
-    wanted: Sequence[Term],
-    candidates: dict[int, Candidate],
-    similar: dict[int, Similar] | None,
-    hint: DateHint | None,
+    scope: SearchScope, words: WordEvidence, nearness: "Nearness | None", hint: DateHint | None
 ) -> list[Ranked]:
-    """`similar` is None in keyword mode."""
-    ranked = _by_words(scope, wanted, candidates)
-    most = _BEST_CHUNK + _WHOLE + _COVERAGE + _TITLE + _PLACE + _KEY_WORDS + _RECENCY + (_DATE if hint else 0)
-    if similar is not None:
-        ranked += _add_meaning(scope, ranked, similar)
+    """`nearness` is None in keyword mode."""
+    ranked = _by_words(scope, words.terms, words.candidates)
+    most = _BEST_CHUNK + _WHOLE + _COVERAGE + _TITLE + _PLACE + _KEY_WORDS + _RECENCY
+    trust = 1.0
+    if nearness:
+        trust = trust_in_words(words)
+        ranked += _add_meaning(scope, ranked, nearness, trust)
         most += _MEANING
-    now = time.time()
+    most += _DATE * bool(hint) + _VERBATIM * bool(words.verbatim_owners)
+    for each in ranked:
+        each.score += trust * _RECENCY * recency(each.row.updated_at)
+        each.score += _VERBATIM * (each.owner in words.verbatim_owners)
+        each.score = max(0, each.score + (_DATE * date_fit(each.row, hint) if hint else 0)) / most
     best: dict[int, Ranked] = {}
     for each in ranked:
-        recency = 0.5 ** (max(0, now - (each.row.updated_at or 0)) / _RECENCY_HALF_LIFE)
-        each.score = (
-            each.score + _RECENCY * recency + (_DATE * date_fit(each.row, hint) if hint else 0)
-        ) / most
         if each.row.pk not in best or each.score > best[each.row.pk].score:
             best[each.row.pk] = each
     relevant = _RELEVANT_SHARE * max((each.score for each in ranked), default=0)
@@ -84,6 +94,15 @@ def rank(
             -(each.row.updated_at or 0),
         ),
     )
+
+
+def trust_in_words(words: WordEvidence) -> float:
+    """Near 1 if some text has most of the query. If the best has one stray word of five, meaning must decide."""
+    return _MEANING / (_MEANING + _DOUBT * (1 - words.held) ** 4)
+
+
+def recency(at: float | None) -> float:
+    return float(0.5 ** (max(0, time.time() - (at or 0)) / _RECENCY_HALF_LIFE))
 
 
 def date_fit(row: Row, hint: DateHint) -> float:
@@ -120,29 +139,36 @@ def _label_bonus(row: Row, wanted: Sequence[Term]) -> float:
 
 
 def _share(label: str, wanted: Sequence[Term]) -> float:
-    return worth_in(terms.all_stems(label), wanted) / sum(term.value for term in wanted)
+    return worth_in(terms.all_stems(label), wanted) / sum(term.value for term in wanted if term.forms)
 
 
-def _add_meaning(scope: SearchScope, ranked: list[Ranked], similar: dict[int, Similar]) -> list[Ranked]:
-    """Add each cosine to its score, and return the hits that meaning alone finds."""
+def _add_meaning(
+    scope: SearchScope, ranked: list[Ranked], nearness: "Nearness", trust: float
+) -> list[Ranked]:
+    """Add each one's meaning to its score, and return the hits that meaning alone finds."""
+    similar = nearness.by_owner()
     ranked.sort(key=lambda each: -each.score)
     # Scoring a session that has no vector yet as unrelated would bury it until it gets one.
-    known = [similar[each.owner].cosine for each in ranked if each.owner in similar][:_STAND_INS]
-    known = known or sorted(each.cosine for each in similar.values())[-_STAND_INS:]
+    known = [similar[each.owner].meaning for each in ranked if each.owner in similar][:_LEADERS]
+    known = known or sorted(each.meaning for each in similar.values())[-_LEADERS:]
     stand_in = sum(known) / len(known) if known else 0
     for each in ranked:
         each.similar = similar.get(each.owner)
-        each.score += _MEANING * max(0, each.similar.cosine if each.similar else stand_in)
+        meaning = each.similar.meaning if each.similar else stand_in
+        each.score = trust * each.score + _MEANING * max(0, meaning)
+    leaders = heapq.nlargest(_LEADERS, (each.score for each in ranked))
+    # What would be among the leaders without sharing a word is no worse a guess than they are.
+    rival = leaders[-1] if len(leaders) == _LEADERS and not nearness.is_noise else math.inf
     by_words = {each.owner for each in ranked}
     return [
         Ranked(
             row=scope.rows[scope.credit[owner]],
             owner=owner,
-            score=_MEANING * near.cosine,
+            score=_MEANING * near.meaning,
             matches=[Match(chunk=near.chunk)],
             similar=near,
             has_words=False,
         )
         for owner, near in similar.items()
-        if near.is_convincing and owner not in by_words
+        if owner not in by_words and (near.is_convincing or _MEANING * near.meaning > rival)
     ]

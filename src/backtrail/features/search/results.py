@@ -64,13 +64,6 @@ class Passage(Struct, kw_only=True):
     turns: list[int]
 
 
-class Passages(Struct, kw_only=True):
-    passages: list[Passage]
-    mode: Literal["keyword", "hybrid"]
-    notices: list[str]
-    complete: bool
-
-
 class NoteMatch(Struct, kw_only=True):
     """`keyword` is the share of the query's words in the note's best chunk, the rare ones counting more."""
 

@@ -1,7 +1,6 @@
 """Which sessions and notes a search may return, and whose text counts for each."""
 
-from collections.abc import Hashable, Sequence
-from datetime import datetime
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from msgspec import structs
@@ -10,11 +9,12 @@ from backtrail.base.paths import expand, project_name
 from backtrail.core.sessions.filters import Filters
 from backtrail.core.sessions.lookup import in_project, is_excluded, shown_kinds, visible_sessions
 from backtrail.core.workspace import Workspace
+from backtrail.features.search.period import Period
 from backtrail.features.search.query import Query
 from backtrail.store import search_reads as reads
 from backtrail.store.edits import edits_containing
 from backtrail.store.search_reads import NoteRow
-from backtrail.store.search_schema import OWNER_SHIFT, Lane, lane_of
+from backtrail.store.search_schema import OWNER_SHIFT, Lane, has_index, lane_of
 from backtrail.store.sessions import SessionRow
 
 Row = SessionRow | NoteRow
@@ -24,6 +24,7 @@ _LANES = {
     "commands": (Lane.COMMANDS,),
     "files": (Lane.FILES,),
     "output": (Lane.ERRORS,),
+    "code": (Lane.CODE,),
 }
 # Search as you type asks for the same sessions at every key, and reading thousands takes a while.
 _latest: dict[Hashable, list[SessionRow]] = {}
@@ -32,19 +33,23 @@ _latest: dict[Hashable, list[SessionRow]] = {}
 class SearchScope:
     """`rows` are the possible hits. `credit` maps each owner of chunks to one: a subagent to its parent."""
 
-    def __init__(self, workspace: Workspace, query: Query, filters: Filters) -> None:
+    def __init__(self, workspace: Workspace, query: Query, filters: Filters, before: Mapping[int, int] | None = None) -> None:
         self.workspace, self.store, self._query, self._filters = workspace, workspace.store, query, filters
         self.lanes = _LANES[filters.within] if filters.within else tuple(Lane)
         self.has_prose = filters.within in (None, "prose")
         self.has_output = filters.within in (None, "output")
         self.only_output = filters.within == "output"
-        self._since = max(filter(None, (query.since, filters.since)), default=None)
-        self._until = min(filter(None, (query.until, filters.until)), default=None)
+        self.only_code = filters.within == "code"
+        since = max(filter(None, (query.since, filters.since)), default=None)
+        until = min(filter(None, (query.until, filters.until)), default=None)
+        self.period = Period(self.store, since, until)
         self.rows: dict[int, Row] = {row.pk: row for row in self._in_projects()}
         self.credit = credit_subagents(workspace, list(self.rows))
         for fragment in query.files:
             edited = edits_containing(self.store, self._as_path(fragment))
             self.keep({self.credit[edit.session] for edit in edited if edit.session in self.credit})
+        if has_index(self.store):
+            self.period.divide(self.credit, before or {})
 
     def keep(self, wanted: set[int]) -> None:
         self.rows = {pk: row for pk, row in self.rows.items() if pk in wanted}
@@ -55,6 +60,8 @@ class SearchScope:
         found, owners = reads.matching_chunks(self.store, expression), self.credit
         if self._filters.within:
             found = [chunk for chunk in found if lane_of(chunk) in self.lanes]
+        if outside := self.period.chunks_outside:
+            found = [chunk for chunk in found if chunk not in outside]
         is_everything = len(self.sizes) == len(self._all_sizes)
         return found if is_everything else [chunk for chunk in found if chunk >> OWNER_SHIFT in owners]
 
@@ -76,6 +83,12 @@ class SearchScope:
     @cached_property
     def block_owners(self) -> dict[int, int]:
         return reads.block_sessions(self.store)
+
+    def block_time(self, block: int) -> float:
+        return self.rows[self.credit[self.block_owners[block]]].updated_at or 0
+
+    def owners_of(self, chunks: Iterable[int], blocks: Iterable[int]) -> set[int]:
+        return {chunk >> OWNER_SHIFT for chunk in chunks} | {self.block_owners[block] for block in blocks}
 
     def _as_path(self, fragment: str) -> str:
         is_home = fragment.startswith("~/")
@@ -111,29 +124,24 @@ class SearchScope:
         filters, typed = self._filters, self._query.sources
         if filters.kind not in (None, "session") or filters.tags:
             return []
-        rows = findable_sessions(
-            self.workspace, structs.replace(filters, project=None, since=None, until=None)
-        )
-        if self._since is not None or self._until is not None:
-            rows = [row for row in rows if self._is_in_time(row.updated_at or 0)]
+        wanted = structs.replace(filters, project=None, since=self.period.since, until=self.period.until)
+        rows = findable_sessions(self.workspace, wanted)
+        if self._query.branches:
+            known = {row.branch for row in rows if row.branch}
+            meant = {name.casefold() for each in self._query.branches for name in _meant(each, known)}
+            rows = [row for row in rows if (row.branch or "").casefold() in meant]
         return [row for row in rows if row.source in typed] if typed else rows
-
-    def is_in_time(self, moment: datetime | None) -> bool:
-        return moment is None or self._is_in_time(moment.timestamp())
-
-    def _is_in_time(self, at: float) -> bool:
-        return (self._since is None or at >= self._since) and (self._until is None or at < self._until)
 
     def _notes(self) -> list[NoteRow]:
         filters = self._filters
         is_for_sessions = filters.sources or self._query.sources or filters.cwd or filters.pinned
-        if filters.kind not in (None, "note") or is_for_sessions:
+        if filters.kind not in (None, "note") or is_for_sessions or filters.branch or self._query.branches:
             return []
         return [
             note
             for note in reads.load_notes(self.store)
             if set(filters.tags) <= set(note.tags)
-            and self._is_in_time(note.updated_at)
+            and self.period.holds(note.updated_at)
             and not is_excluded(self.workspace, note.project_path)
         ]
 
@@ -165,7 +173,7 @@ def credit_subagents(workspace: Workspace, shown: Sequence[int]) -> dict[int, in
 
 
 def _meant(typed: str, names: set[str]) -> list[str]:
-    """A project's whole name or path, or else every project whose name holds what was typed."""
+    """A whole name or path, or else every name that holds what was typed."""
     wanted = typed.casefold()
     partial = [name for name in names if wanted in name.casefold()]
     return [typed] if not partial or wanted in map(str.casefold, partial) else partial

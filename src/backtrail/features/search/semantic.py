@@ -4,27 +4,20 @@ import threading
 from typing import TYPE_CHECKING
 
 from backtrail.base.log import ignoring
-from backtrail.base.text.terms import words
 from backtrail.core.workspace import Workspace
 from backtrail.features.search.embedding.base import EmbeddingUnavailable
 from backtrail.features.search.embedding.choose import choose_embedder, missing_model, needs_download
-from backtrail.features.search.ranking import Similar
 from backtrail.features.search.scope import SearchScope
 from backtrail.features.search.vectors import model_key, name_in
 from backtrail.store import search_vectors as stored
-from backtrail.store.search_schema import NOTES, reading
+from backtrail.store.search_schema import reading
 from backtrail.store.search_vectors import StoredModel
 
 if TYPE_CHECKING:
     from backtrail.features.search.embedding.base import Vectors
     from backtrail.features.search.embedding.calibration import Calibration
+    from backtrail.features.search.nearness import Nearness
     from backtrail.features.search.vector_cache import Matrix
-
-# What a hit needs when it shares no word with the query. There are far fewer notes to match by chance.
-_LEAST_COSINE = 0.28
-_LEAST_NOTE_COSINE = 0.2
-_LEAST_SHARE_OF_BEST = 0.75
-_NOISE_COSINE = 0.5
 
 
 def warm_up(workspace: Workspace) -> bool:
@@ -49,22 +42,12 @@ def start_loading_model(workspace: Workspace) -> None:
             threading.Thread(target=load).start()
 
 
-def find_similar(scope: SearchScope, text: str) -> dict[int, Similar]:
-    """Each owner's nearest chunk. Call it inside `reading`. Raises `EmbeddingUnavailable`."""
-    query, matrix, calibration = _embed_query(scope.workspace, text)
-    floor = calibration.floor
-    nearest = _nearest(scope, matrix, query, floor)
-    best = max((cosine for _, _, cosine in nearest), default=0)
-    # Keyboard noise is near every hash and id in a history, but nearer still to other noise.
-    is_noise = (float(calibration.noise @ query) - floor) / (1 - floor) > min(_NOISE_COSINE, best)
-    is_noise = is_noise or not any(word.isalpha() for word in words(text))
-    least = max(_LEAST_COSINE, _LEAST_SHARE_OF_BEST * best)
-    return {
-        owner: Similar(
-            chunk, cosine, not is_noise and cosine >= (_LEAST_NOTE_COSINE if owner > NOTES else least)
-        )
-        for owner, chunk, cosine in nearest
-    }
+def find_nearness(scope: SearchScope, text: str) -> "Nearness":
+    """Call it inside `reading`. Raises `EmbeddingUnavailable`."""
+    embedded = _embed_query(scope.workspace, text)
+    from backtrail.features.search.nearness import Nearness
+
+    return Nearness(scope, text, *embedded)
 
 
 def _stored_model(workspace: Workspace) -> StoredModel:
@@ -100,22 +83,3 @@ def _made_by_another(model: StoredModel) -> EmbeddingUnavailable:
     return EmbeddingUnavailable(
         f"The vectors are from another model, {name_in(model.name)}. Run `backtrail index` to rebuild them."
     )
-
-
-def _nearest(
-    scope: SearchScope, matrix: "Matrix", query: "Vectors", floor: float
-) -> list[tuple[int, int, float]]:
-    """(owner, chunk, cosine) for the owners in scope, where unrelated text has a cosine of 0."""
-    import numpy as np
-
-    cosines = (matrix.cosines(query) - np.float32(floor)) / np.float32(1 - floor)
-    best = np.full(len(matrix.owners), -np.inf, dtype=np.float32)
-    np.maximum.at(best, matrix.places, cosines)
-    rows = np.flatnonzero(cosines == best[matrix.places])
-    found = zip(
-        matrix.owners[matrix.places[rows]].tolist(),
-        matrix.chunks[rows].tolist(),
-        cosines[rows].tolist(),
-        strict=True,
-    )
-    return [each for each in found if each[0] in scope.credit]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from backtrail.base.text import terms
-from backtrail.base.text.chunks import Mark
+from backtrail.base.text.chunks import Mark, split
 from backtrail.features.search.matching import Term
 
 SNIPPET_CHARACTERS = 200
@@ -29,11 +29,7 @@ class _Span(NamedTuple):
 
 def best_snippet(text: str, marks: Sequence[Mark], wanted: Sequence[Term]) -> Snippet:
     """From the one turn of a chunk that has most of the query."""
-    ends = [mark.offset for mark in marks[1:]] + [len(text)]
-    pieces = (
-        _snippet(" ".join(text[mark.offset : end].split()), mark, wanted)
-        for mark, end in zip(marks, ends, strict=True)
-    )
+    pieces = (_snippet(" ".join(part.split()), mark, wanted) for mark, part in split(text, marks))
     return max(pieces, key=lambda snippet: snippet.worth)
 
 

@@ -18,7 +18,7 @@ _SCANNED_AT_ONCE = 256
 
 
 class Matrix(Struct, frozen=True):
-    """One row for each vector. `owners[places[row]]` owns `chunks[row]`."""
+    """One row for each vector. `owners[places[row]]` owns `chunks[row]`. `order` sorts the rows by chunk."""
 
     state: tuple[int, int, int]
     serials: NDArray[np.int64]
@@ -27,6 +27,7 @@ class Matrix(Struct, frozen=True):
     vectors: NDArray[np.int8]
     owners: NDArray[np.int64]
     places: NDArray[np.intp]
+    order: NDArray[np.intp]
 
     def cosines(self, query: NDArray[np.float32]) -> NDArray[np.float32]:
         products = np.empty(len(self.vectors), dtype=np.float32)
@@ -79,4 +80,4 @@ def _update(store: Store, state: tuple[int, int, int], held: Matrix | None, dime
         vectors[rows] = np.frombuffer(b"".join(blobs), dtype=np.int8).reshape(len(blobs), dimensions)
         done += len(blobs)
     owners, places = np.unique(chunks >> OWNER_SHIFT, return_inverse=True)
-    return Matrix(state, live, chunks, scales, vectors, owners, places)
+    return Matrix(state, live, chunks, scales, vectors, owners, places, np.argsort(chunks))

@@ -1,95 +1,131 @@
 """The passages that a question is answered from."""
 
-import re
-import time
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import zip_longest
 
 from msgspec import structs
 
-from backtrail.base.clock import DAY
-from backtrail.base.config import MAX_DAYS
-from backtrail.base.text.chunks import CHUNK_CHARACTERS
-from backtrail.base.text.prose import clip
-from backtrail.base.text.terms import STOP_WORDS, words
-from backtrail.core.llm.prompts import both_ends
-from backtrail.core.sessions.filters import Filters
-from backtrail.core.workspace import Workspace
-from backtrail.features.search.engine import passages
-from backtrail.features.search.results import Hit, Mode, Passage, Passages
-from backtrail.features.search.snippets import SNIPPET_CHARACTERS
-from backtrail.model import Role
-from backtrail.store import turns
-from backtrail.store.sessions import session_by_id
+from backtrail.base.text.chunks import Mark, split
+from backtrail.base.text.tokens import estimate_tokens
+from backtrail.features.search.ask.evidence import rank_evidence
+from backtrail.features.search.ask.shapes import Retrieved, Said
+from backtrail.features.search.ask.trail import excerpt_of
+from backtrail.features.search.ask.transcript import YOU, Transcript
+from backtrail.features.search.engine import Found, listing
+from backtrail.features.search.hits import make_hit, text_of
+from backtrail.features.search.ranking import Ranked
+from backtrail.features.search.snippets import best_snippet
+from backtrail.store.search_schema import Lane, lane_of, lane_start
+from backtrail.store.sessions import SessionRow
 
-MOST_PASSAGES = 8
-PER_SESSION = 2
-_CANDIDATES = 24
-# A session that scores less than this share of the best one only distracts a model.
-_RELEVANT_SHARE = 0.4
-# Of two sessions that match about equally, the later one knows how things stand now.
-_RECENCY = 0.1
-_RECENCY_HALF_LIFE = 30 * DAY
-_SESSIONS_WITH_AN_ENDING = 3
-_LABELS = ("title", "project", "branch", "filter")
-
-# Words that frame a question. A session that shares only these with it is no evidence.
-_FRAMING_WORDS = """
-    busy conclude concluded decide decided decision decisions discuss discussed done ended ever going happen
-    happened know lately leave left off please recently regarding remember remind said say talk talked tell
-    up work worked working
-"""
-_FRAMING = frozenset(_FRAMING_WORDS.split())
-_QUERY_PART = re.compile(r'\S*["“][^"”]*["”]|\S+')
+# With the instructions and the answer, this fits a window of 8,192 tokens.
+TOKEN_BUDGET = 6000
+MOST_PASSAGES = 20
+_HEADING_TOKENS = 50
+# The leading passages come with what followed them. For the rest, more matches are the better use of room.
+_PASSAGES_WITH_A_SEQUEL = 6
+_SESSIONS_LISTED = 4
+_SESSIONS_OF_A_PERIOD = 20
 
 
-def retrieve(workspace: Workspace, question: str, filters: Filters, mode: Mode) -> Passages:
-    found = passages(
-        workspace, _query(question), filters, limit=_CANDIDATES, per_session=PER_SESSION, mode=mode
-    )
-    groups = [list(group) for _, group in groupby(found.passages, lambda passage: passage.hit.full_id)]
-    least = _RELEVANT_SHARE * max((group[0].hit.score for group in groups), default=0)
-    ranked = sorted((g for g in groups if g[0].hit.score >= least), key=lambda group: -_weight(group[0].hit))
-    chosen = [each for place, group in enumerate(ranked) for each in _filled(workspace, group, place)]
-    return structs.replace(found, passages=chosen[:MOST_PASSAGES])
+def retrieve(found: Found) -> list[Retrieved]:
+    """The best first, as many as the budget has room for."""
+    cutter = _Cutter(found)
+    chosen: list[Retrieved] = []
+    room = TOKEN_BUDGET
+    for passage in cutter.listed() if found.is_listing else cutter.matching():
+        room -= estimate_tokens(passage.text) + _HEADING_TOKENS
+        if (room < 0 and chosen) or len(chosen) == MOST_PASSAGES:
+            break
+        chosen.append(structs.replace(passage, number=len(chosen) + 1))
+    return chosen
 
 
-def _query(question: str) -> str:
-    """Its subject. Without one, as in "what was I doing?", a bare filter lists the newest sessions."""
-    kept = [part for part in _QUERY_PART.findall(question) if part.lower().rstrip("?!.,") not in _FRAMING]
-    query = " ".join(part.rstrip("?!,？") for part in kept)
-    has_subject = any(word not in STOP_WORDS for word in words(query.lower()))
-    return query if has_subject or not words(question) else f"since:{MAX_DAYS}d"
+class _Cutter:
+    def __init__(self, found: Found) -> None:
+        self._found = found
+        self._transcripts: dict[int, Transcript] = {}
+
+    def matching(self) -> Iterator[Retrieved]:
+        evidence = rank_evidence(self._found)
+        has_text = {each.row.pk for each in evidence if not _is_label(each)}
+        for place, ranked in enumerate(evidence):
+            if not _is_label(ranked):
+                yield from self._around_match(ranked, with_sequel=place < _PASSAGES_WITH_A_SEQUEL)
+            elif ranked.row.pk not in has_text:
+                has_text.add(ranked.row.pk)
+                # A matching title says nothing of what happened. The session's ending does.
+                yield from self._ending(ranked)
+
+    def listed(self) -> Iterator[Retrieved]:
+        """How the newest sessions ended. For a period, what was asked in it, a session at a time."""
+        ranked = listing(self._found.scope, self._found.query, [])
+        if not self._found.scope.period.is_limited:
+            for each in ranked[:_SESSIONS_LISTED]:
+                yield from self._ending(each)
+            return
+        for row in zip_longest(*map(self._exchanges, ranked[:_SESSIONS_OF_A_PERIOD])):
+            yield from filter(None, row)
+
+    def _around_match(self, ranked: Ranked, *, with_sequel: bool) -> Iterator[Retrieved]:
+        transcript = self._transcript(ranked)
+        text, marks = text_of(self._found.scope, ranked.matches[0], self._found.words.terms) or ("", [])
+        if marks and (said := transcript.quote(list(split(text, marks)))):
+            sequel = transcript.after(said[-1]) if with_sequel else []
+            around = transcript.approved_by(said[0]) + said + sequel
+            yield self._passage(ranked, around, text, marks)
+
+    def _ending(self, ranked: Ranked) -> Iterator[Retrieved]:
+        if not isinstance(ranked.row, SessionRow):
+            yield from self._opening_of_note(ranked)
+        for said in self._transcript(ranked).ending():
+            label = "last prompt" if said.speaker == YOU else "last reply"
+            yield self._passage(ranked, [said], said.text, [Mark(0, said.turn or 0, label)])
+
+    def _exchanges(self, ranked: Ranked) -> Iterator[Retrieved]:
+        if not isinstance(ranked.row, SessionRow):
+            yield from self._opening_of_note(ranked)
+        for said in filter(None, self._transcript(ranked).exchanges()):
+            label = "prompt" if said[0].speaker == YOU else "reply"
+            yield self._passage(ranked, said, said[0].text, [Mark(0, said[0].turn or 0, label)])
+
+    def _opening_of_note(self, ranked: Ranked) -> Iterator[Retrieved]:
+        first = lane_start(ranked.owner, Lane.PROSE)
+        for stored in self._found.scope.period.load_chunks([first]).values():
+            said = Said(turn=None, speaker="Note", at=None, text=stored.text)
+            yield self._passage(ranked, [said], stored.text, stored.marks)
+
+    def _transcript(self, ranked: Ranked) -> Transcript:
+        if ranked.owner not in self._transcripts:
+            scope, row = self._found.scope, ranked.row
+            agent = scope.workspace.sources.label(row.source) if isinstance(row, SessionRow) else ""
+            speaker = agent if ranked.owner == row.pk else f"{agent}'s subagent"
+            self._transcripts[ranked.owner] = Transcript(scope, ranked.owner, speaker)
+        return self._transcripts[ranked.owner]
+
+    def _passage(self, ranked: Ranked, said: list[Said], matched: str, marks: list[Mark]) -> Retrieved:
+        """`matched` is the text that the passage was chosen for, and `marks` its turns."""
+        snippet = best_snippet(matched, marks, self._found.words.terms)
+        hit = make_hit(self._found.scope, ranked, snippet)
+        turn = snippet.mark.turn or None
+        place = next((place for place, each in enumerate(said) if each.turn == turn), None)
+        return Retrieved(
+            **structs.asdict(hit),
+            number=0,
+            text="\n".join(map(_signed, said)) if len(said) > 1 else said[0].text,
+            turns=list(dict.fromkeys(each.turn for each in said if each.turn)),
+            at=said[place or 0].at or hit.updated_at,
+            speakers=list(dict.fromkeys(each.speaker for each in said)),
+            said=said,
+            excerpt=excerpt_of(said, place or 0, self._found.words.terms),
+        )
 
 
-def _weight(hit: Hit) -> float:
-    age = max(0, time.time() - hit.updated_at.timestamp()) if hit.updated_at else float("inf")
-    return float(hit.score * (1 + _RECENCY * 0.5 ** (age / _RECENCY_HALF_LIFE)))
+def _is_label(ranked: Ranked) -> bool:
+    chunk = ranked.matches[0].chunk
+    return chunk is not None and lane_of(chunk) in (Lane.TITLE, Lane.PLACE)
 
 
-def _filled(workspace: Workspace, group: list[Passage], place: int) -> list[Passage]:
-    """A matching title says nothing of what happened. Where there is room, the session's ending does."""
-    hit = group[0].hit
-    telling = [passage for passage in group if passage.hit.matched_in not in _LABELS]
-    if hit.kind == "session" and (not telling or place < _SESSIONS_WITH_AN_ENDING):
-        covered = {turn for passage in telling if not passage.hit.subagent_id for turn in passage.turns}
-        ending = [passage for passage in _ending(workspace, hit) if passage.hit.turn not in covered]
-        telling += ending[-1:] if telling else ending
-    return (telling or group[:1])[:PER_SESSION]
-
-
-def _ending(workspace: Workspace, hit: Hit) -> Iterator[Passage]:
-    row = session_by_id(workspace.store, hit.source or "", hit.id)
-    labels: dict[Role, str] = {"user": "last prompt", "assistant": "last reply"}
-    for role, label in labels.items():
-        for turn in turns.last_turns(workspace.store, row.pk, role) if row else ():
-            located = structs.replace(
-                hit,
-                turn=turn.number,
-                matched_in=label,
-                snippet=clip(turn.text, SNIPPET_CHARACTERS),
-                highlights=[],
-                subagent_id=None,
-                subagent_turn=None,
-            )
-            yield Passage(hit=located, text=both_ends(turn.text, CHUNK_CHARACTERS), turns=[turn.number])
+def _signed(said: Said) -> str:
+    when = f", {said.at.astimezone():%Y-%m-%d %H:%M}" if said.at else ""
+    return f"{said.speaker}{f' (turn {said.turn}{when})' if said.turn else ''}: {said.text}"

@@ -89,7 +89,7 @@ def _occurrences(scope: SearchScope, signature: Signature, notices: list[str]) -
             break
         texts = {number: text for b in blocks[row.pk] for number, text in block_outputs(scope, b).items()}
         numbers = {number for number, text in texts.items() if signature.find(text)}
-        for chunk in reads.load_chunks(scope.store, chunks[row.pk]).values():
+        for chunk in scope.period.load_chunks(chunks[row.pk]).values():
             numbers.update(mark.turn for mark in chunk.marks if mark.label == "prompt")
         found += _in_session(scope, row, sorted(numbers), signature)
     return found
@@ -106,7 +106,7 @@ def _in_session(
         start = turns.offset_of(scope.store, row.pk, number)
         here = turns.load_turns(scope.store, row.pk, with_output=True, offset=start, limit=1)
         # A rewound turn is not among those loaded.
-        if not here or here[0].number != number or not scope.is_in_time(here[0].at):
+        if not here or here[0].number != number:
             continue
         if sighting := signature.find(_reported(here[0])):
             edits = _edits_by_turn(scope, row) if edits is None else edits

@@ -66,7 +66,7 @@ class Signature:
     def __init__(self, error: str) -> None:
         lines = [line[:_LINE_CHARACTERS] for line in error.replace(REDACTED, " ").splitlines()]
         messages = [line for line in lines if not _FRAME.match(line)] or lines
-        troubled = _telling([line for line in messages if _TROUBLE.search(line)])
+        troubled = _telling([line for line in messages if names_trouble(line)])
         self.lines = troubled or _telling(messages)
 
     def find(self, text: str) -> Sighting | None:
@@ -80,7 +80,11 @@ class Signature:
 
 def looks_like_error(query: str) -> bool:
     """Whether a program printed this, as far as its words and punctuation show."""
-    return bool(_TROUBLE.search(query) and _PRINTED.search(query.strip()) and Signature(query).lines)
+    return names_trouble(query) and bool(_PRINTED.search(query.strip()) and Signature(query).lines)
+
+
+def names_trouble(text: str) -> bool:
+    return _TROUBLE.search(text) is not None
 
 
 def _telling(lines: list[str]) -> list[ErrorLine]:
