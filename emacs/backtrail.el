@@ -14,6 +14,8 @@
 ;; and continues it in agent-shell or in a terminal.  With a prefix
 ;; argument, each picking command offers only the sessions that were
 ;; started in the current directory or below it.
+;;
+;; `backtrail-queue' lists the sessions that need you.
 
 ;;; Code:
 
@@ -22,6 +24,7 @@
 (require 'let-alist)
 (require 'seq)
 (require 'subr-x)
+(require 'tabulated-list)
 
 (declare-function agent-shell-start "ext:agent-shell")
 (declare-function consult--read "ext:consult")
@@ -148,6 +151,20 @@ keeps those that were started in it or below it."
 SESSION is one of `backtrail-sessions', or an id."
   (alist-get 'command (backtrail--launch session)))
 
+;;;###autoload
+(defun backtrail-needs ()
+  "Return who needs you, the most urgent first.
+Each is an alist with the keys of a row of the queue's JSON form."
+  (let ((sources (mapcar (lambda (name) (format "%s" name)) backtrail-enabled-sources)))
+    (seq-filter (lambda (need) (or (not sources) (member (alist-get 'source need) sources)))
+                (alist-get 'queue (backtrail--cached-call "status")))))
+
+(defun backtrail--need-word (need)
+  "Return the word for NEED that the command uses too."
+  (let-alist need
+    (concat (pcase .need ("limit" "at limit") ("restart" "died") ("review" "to review") (_ "waiting"))
+            (if .certain "" "?"))))
+
 ;;;; Picking a session
 
 (defvar backtrail-history nil
@@ -181,8 +198,18 @@ That is the end of TEXT, or with SHOW-END its start."
             (and (not show-end) mark)
             (make-string (max 0 (- width (string-width shown) (length mark))) ?\s))))
 
-(defun backtrail--candidate (session)
-  "Return the line that stands for SESSION in the minibuffer."
+(defun backtrail--badge (session needs)
+  "Return the mark of SESSION if it is one of NEEDS or is running, or else nil."
+  (let ((need (seq-find (lambda (each) (equal (backtrail--full-id each) (backtrail--full-id session)))
+                        needs)))
+    (let-alist session
+      (cond (need (propertize (format "[%s] " (backtrail--need-word need)) 'face 'warning))
+            (.live (propertize (format "[%s%s] " .live.state (if .live.certain "" "?"))
+                               'face 'success))))))
+
+(defun backtrail--candidate (session &optional needs)
+  "Return the line that stands for SESSION in the minibuffer.
+NEEDS is the queue."
   (let-alist session
     (let* ((room (max 36 (- (frame-width) 38)))
            (title-width (min 70 (/ (* room 3) 5)))
@@ -190,9 +217,7 @@ That is the end of TEXT, or with SHOW-END its start."
                             (.cwd (let ((file-name-handler-alist nil))
                                     (abbreviate-file-name .cwd)))
                             (t "-")))
-           (badge (and .live
-                       (propertize (format "[%s%s] " .live.state (if .live.certain "" "?"))
-                                   'face (if (equal .live.state "waiting") 'warning 'success)))))
+           (badge (backtrail--badge session needs)))
       (propertize
        (string-join
         (list (backtrail--column .agent 11 'font-lock-keyword-face)
@@ -232,7 +257,8 @@ With HERE, offer only those of `default-directory' and below."
                        (if here
                            (user-error "No session was started in %s or below it" default-directory)
                          (user-error "No sessions found.  Try `backtrail-check-source'"))))
-         (candidates (mapcar #'backtrail--candidate sessions))
+         (needs (backtrail-needs))
+         (candidates (mapcar (lambda (session) (backtrail--candidate session needs)) sessions))
          (completion-ignore-case t)
          (completion-category-defaults
           (append (backtrail--category-defaults) completion-category-defaults))
@@ -329,8 +355,7 @@ With a prefix argument, pick from the current directory's sessions."
   (when-let* ((obstacle (backtrail--agent-shell-obstacle session)))
     (user-error "%s.  Or use `backtrail-resume-in-terminal'" obstacle))
   ;; Given an id that it does not know, an agent quietly opens another session.
-  (backtrail--launch session)
-  (let* ((directory (backtrail--directory session (alist-get 'cwd session)))
+  (let* ((directory (backtrail--directory session (alist-get 'cwd (backtrail--launch session))))
          (where (lambda () directory))
          (config (backtrail--agent-shell-config (backtrail--agent-shell-id session)))
          (buffer (progn
@@ -371,6 +396,89 @@ With a prefix argument, pick from the current directory's sessions."
   (if (or (let-alist session .live.detached) (backtrail--agent-shell-obstacle session))
       (backtrail-resume-in-terminal session)
     (backtrail-resume-in-agent-shell session)))
+
+;;;; The queue
+
+(defun backtrail--queue-entries ()
+  "Return the queue as it is now, in the form of `tabulated-list-entries'."
+  (clrhash backtrail--cache)
+  (mapcar (lambda (need)
+            (let-alist need
+              (list (backtrail--full-id need)
+                    (vector (propertize (backtrail--need-word need) 'face 'warning)
+                            (backtrail--age .since)
+                            .agent
+                            (concat (and .host (concat .host ":")) (or .project "-"))
+                            (or .branch "")
+                            .title
+                            (string-replace "\n" " ⏎ " (or .detail ""))))))
+          (backtrail-needs)))
+
+(defun backtrail--queued-id ()
+  "Return the full id of the session on this line of the queue."
+  (or (tabulated-list-get-id) (user-error "No session is on this line")))
+
+(defun backtrail-queue-go ()
+  "Go to the session on this line, or resume it if it is not running."
+  (interactive nil backtrail-queue-mode)
+  (let* ((id (backtrail--queued-id))
+         (session (seq-find (lambda (each) (equal (backtrail--full-id each) id))
+                            (progn (clrhash backtrail--cache) (backtrail-sessions)))))
+    (if (and session (let-alist session (or (not .live) .live.detached)))
+        (backtrail-resume session)
+      (let-alist (backtrail--call "open" "--" id)
+        (revert-buffer)
+        (if .attach
+            (let ((process-environment (cons "TMUX" process-environment)))
+              (funcall backtrail-terminal-function (format "*%s*" .session.agent) .attach.argv))
+          (message "%s" .message))))))
+
+(defun backtrail-queue-diff ()
+  "Show what the session on this line has changed."
+  (interactive nil backtrail-queue-mode)
+  (let ((patches (seq-keep (lambda (edit) (alist-get 'patch edit))
+                           (alist-get 'edits (backtrail--call "diff" "--" (backtrail--queued-id))))))
+    (unless patches
+      (user-error "No diff was recorded for this session"))
+    (with-current-buffer (get-buffer-create "*backtrail diff*")
+      (let ((inhibit-read-only t))
+        (erase-buffer)
+        (mapc #'insert patches))
+      (diff-mode)
+      (read-only-mode)
+      (goto-char (point-min))
+      (pop-to-buffer (current-buffer)))))
+
+(defun backtrail-queue-done ()
+  "Take the session on this line off the queue until it has new activity."
+  (interactive nil backtrail-queue-mode)
+  (let-alist (backtrail--call "done" "--" (backtrail--queued-id))
+    (revert-buffer)
+    (message "%s" .message)))
+
+(defvar-keymap backtrail-queue-mode-map
+  :doc "The keys of the queue."
+  "RET" #'backtrail-queue-go
+  "d" #'backtrail-queue-diff
+  "x" #'backtrail-queue-done)
+
+(define-derived-mode backtrail-queue-mode tabulated-list-mode "Backtrail"
+  "The sessions that need you, the most urgent first."
+  :interactive nil
+  (setq tabulated-list-entries #'backtrail--queue-entries
+        tabulated-list-format [("Need" 10) ("For" 7) ("Agent" 12) ("Project" 16)
+                               ("Branch" 16) ("Title" 32) ("Detail" 0)])
+  (tabulated-list-init-header))
+
+;;;###autoload
+(defun backtrail-queue ()
+  "List the sessions that need you."
+  (interactive)
+  (pop-to-buffer (get-buffer-create "*backtrail queue*"))
+  (backtrail-queue-mode)
+  (tabulated-list-print)
+  (when (= (point-min) (point-max))
+    (message "No session is waiting on you")))
 
 ;;;; Other commands
 

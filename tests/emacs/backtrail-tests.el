@@ -211,3 +211,15 @@
       (should (string-search "is on laptop" (why (cons '(host . "laptop") (session "aaaaaaaa-api")))))
       (should (string-search "does not run in agent-shell"
                              (why (cons '(source . "vscode") (session "aaaaaaaa-api"))))))))
+
+;;;; The queue
+
+(ert-deftest queue-lists-who-needs-me-and-keeps-a-blocked-session ()
+  (backtrail-queue)
+  (should (string-match-p "\\`waiting +2 min +Claude Code +shop +main +Deploy" (buffer-string)))
+  (should (equal (refusal #'backtrail-queue-diff) "No diff was recorded for this session"))
+  (ert-with-message-capture said
+    (backtrail-queue-done)
+    (should (string-match-p "stays on the recap" said)))
+  (should (equal (tabulated-list-get-id) "claude-code:cccccccc-live"))
+  (should (string-match-p "open.* is not on PATH" (refusal #'backtrail-queue-go))))

@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from backtrail.base.clock import age
-from backtrail.model import Session
+from backtrail.model import Need, Session
 
 _STATE_COLOURS = {"waiting": "yellow", "working": "green", "idle": "cyan", "stopped": "red"}
 _LEAST_LAST_COLUMN = 24
@@ -81,7 +81,7 @@ def state_word(session: Session) -> str:
     return style(word, fg=_STATE_COLOURS.get(word)) if word else ""
 
 
-def project_label(session: Session) -> str:
+def project_label(session: Session | Need) -> str:
     name = fit(" ".join((session.project or "-").split()), 28)
     return f"{session.host}:{name}" if session.host else name
 

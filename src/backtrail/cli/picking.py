@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from backtrail.tui.browser import Outcome
 
 
-def pick(delivery: Delivery, filters: Filters) -> NoReturn:
+def pick(delivery: Delivery, filters: Filters, start_in: str | None) -> NoReturn:
     # Bad settings and options are refused before the screen is taken over.
     workspace = Workspace()
     for name in filters.sources:
@@ -41,7 +41,12 @@ def pick(delivery: Delivery, filters: Filters) -> NoReturn:
     folder = str(expand(filters.cwd, workspace.paths.home)) if filters.cwd else None
     verb = "resume" if delivery.starts else "copy" if delivery.copy else "print"
     picker = Picker(
-        workspace.env, indexer, View(filters=structs.replace(filters, cwd=folder)), verb, delivery.force
+        workspace.env,
+        indexer,
+        View(filters=structs.replace(filters, cwd=folder)),
+        verb,
+        delivery.force,
+        start_in,
     )
     outcome = run_on_terminal(picker)
     for warning in picker.warnings:
@@ -55,20 +60,20 @@ def pick(delivery: Delivery, filters: Filters) -> NoReturn:
 
 
 def _act_on(workspace: Workspace, outcome: "Outcome", delivery: Delivery) -> None:
+    from backtrail.cli import launching
     from backtrail.features.resume.handoff import Handoff
-    from backtrail.features.resume.programs import become
     from backtrail.features.resume.resume import ResumePlan
 
     if isinstance(outcome, ResumePlan):
         # The picker has already asked about a session that is running.
         structs.replace(delivery, force=True).resume(workspace, outcome)
     elif isinstance(outcome, Handoff):
+        if outcome.moved:
+            print_warning(outcome.moved)
         if delivery.starts or not outcome.launch:
-            become(outcome.checked(), os.environ)
+            launching.carry_on(workspace, outcome.session, outcome.checked())
         delivery.report(workspace, outcome.launch, outcome.problems)
     elif outcome.attach:
-        if outcome.via == "tmux":
-            os.environ.pop("TMUX", None)  # it would refuse to attach from another server's pane
-        become(outcome.attach, os.environ)
+        launching.attach(outcome)
     else:
         click.echo(outcome.message)

@@ -27,7 +27,7 @@ class Delivery(Struct, kw_only=True):
         from backtrail.cli import launching
 
         if self.starts:
-            launching.resume(plan, force=self.force)
+            launching.resume(workspace, plan, force=self.force)
         self.report(workspace, plan.launch, plan.warnings)
 
     def report(self, workspace: "Workspace", launch: Launch, warnings: list[str]) -> None:

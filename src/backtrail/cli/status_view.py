@@ -3,60 +3,132 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from backtrail.base.clock import elapsed
-from backtrail.base.text.prose import clip
-from backtrail.cli.output import fit, project_label, state_word, style, width_of
-from backtrail.core.live.status import status_line
-from backtrail.model import Collision, Session, Status
+from backtrail.base.text.prose import clip, count
+from backtrail.cli.output import fit, project_label, style, width_of
+from backtrail.core.live.limits import limit_line
+from backtrail.core.live.status import NEED_WORDS, status_line
+from backtrail.core.workspace import Workspace
+from backtrail.model import Collision, Need, Session, Status
 
 _MOST_TODOS_EACH = 8
 _MOST_COLLISIONS = 8
 _LEAST_TITLE = 16
 _LONGEST_DETAIL = 200
+_LONGEST_BRANCH = 24
+_MOST_DETAIL_LINES = 8
+_WIDEST_DETAIL = 160
+_COLOURS = {
+    "waiting": "yellow",
+    "at limit": "red",
+    "died": "red",
+    "to review": "magenta",
+    "working": "green",
+    "idle": "cyan",
+}
 
 
-def summary(status: Status) -> str:
-    return status_line(status)
+class Row(NamedTuple):
+    """A session that died has only its need, and one that needs nothing only itself."""
+
+    need: Need | None
+    session: Session | None
+
+    @property
+    def subject(self) -> Need | Session:
+        subject = self.need or self.session
+        assert subject
+        return subject
+
+    @property
+    def is_guess(self) -> bool:
+        claim = self.need or (self.session and self.session.live)
+        return bool(claim and not claim.certain)
 
 
-def status_lines(status: Status, width: int) -> list[str]:
-    if not status.sessions:
-        return ["No agent sessions are running. `backtrail list` shows past ones."]
-    lines = [style(summary(status), bold=True), "", *_sessions(status.sessions, width)]
-    if any(session.live and not session.live.certain for session in status.sessions):
+def rows_of(status: Status) -> list[Row]:
+    """The queue, and then the sessions that need nothing."""
+    others = {session.full_id: session for session in status.sessions}
+    queued = [Row(need, others.pop(need.full_id, None)) for need in status.queue]
+    return queued + [Row(None, session) for session in others.values()]
+
+
+def status_lines(workspace: Workspace, status: Status, width: int) -> list[str]:
+    rows = rows_of(status)
+    table = [line for block in row_blocks(rows, width) for line in block]
+    return [*heading(status), *table, *footnotes(workspace, status, width)]
+
+
+def heading(status: Status) -> list[str]:
+    if line := status_line(status):
+        return [style(line, bold=True), ""]
+    return ["No agent sessions are running. `backtrail list` shows past ones."]
+
+
+def row_blocks(rows: Sequence[Row], width: int) -> Iterator[list[str]]:
+    """The lines of each row. In a narrow pane the title gets a line of its own."""
+    table = [_cells(row) for row in rows]
+    widths = [max(map(width_of, column)) for column in zip(*table, strict=True)]
+    is_narrow = sum(widths) + 2 * len(widths) + _LEAST_TITLE > width
+    for row, cells in zip(rows, table, strict=True):
+        padded = [cell + " " * (room - width_of(cell) + 2) for cell, room in zip(cells, widths, strict=True)]
+        start = f"  {style(row.subject.agent, dim=True)}  " if is_narrow else "".join(padded)
+        live = row.session.live if row.session else None
+        badges = " [same name]" * live.name_collides + " [no terminal]" * live.detached if live else ""
+        title = fit(row.subject.title, max(_LEAST_TITLE, width - width_of(start) - len(badges)))
+        lines = ["".join(padded[:3]) + cells[4]] if is_narrow else []
+        lines.append(start + style(title, bold=bool(row.need)) + (badges and style(badges, fg="magenta")))
+        yield lines + _detail_lines(row, max(_LEAST_TITLE, width - 4))
+
+
+def footnotes(workspace: Workspace, status: Status, width: int) -> list[str]:
+    lines = []
+    if any(row.is_guess for row in rows_of(status)):
         lines += ["", style("? marks a guess: the agent gives no sure sign of that state.", dim=True)]
+    if status.limits:
+        lines += ["", *(fit(limit_line(workspace, limit), width) for limit in status.limits)]
     return lines + _collisions(status) + _todos(status, width)
 
 
-def _sessions(sessions: list[Session], width: int) -> Iterator[str]:
-    table = [_cells(session) for session in sessions]
-    widths = [max(map(width_of, column)) for column in zip(*table, strict=True)]
-    for session, cells in zip(sessions, table, strict=True):
-        start = "".join(
-            cell + " " * (room - width_of(cell) + 2) for cell, room in zip(cells, widths, strict=True)
-        )
-        live = session.live
-        assert live
-        badges = " [same name]" * live.name_collides + " [no terminal]" * live.detached
-        title = fit(session.title, max(_LEAST_TITLE, width - width_of(start) - len(badges)))
-        yield start + style(title, bold=live.state == "waiting") + (badges and style(badges, fg="magenta"))
-        call = ": ".join(filter(None, (live.tool, clip(live.detail or "", _LONGEST_DETAIL))))
-        if doing := " · ".join(filter(None, (clip(live.reason or "", 80), call))):
-            yield "  " + style(fit(f"└ {doing}", max(_LEAST_TITLE, width - 2)), dim=live.state != "waiting")
-
-
-def _cells(session: Session) -> tuple[str, ...]:
-    live = session.live
-    assert live
+def _cells(row: Row) -> tuple[str, ...]:
+    subject, live = row.subject, row.session.live if row.session else None
+    word = NEED_WORDS[row.need.need] if row.need else live.state if live else ""
+    since = row.need.since if row.need else live.since if live else None
+    branch = f" {style(fit(subject.branch, _LONGEST_BRANCH), fg='cyan')}" if subject.branch else ""
     return (
-        state_word(session) + ("" if live.certain else "?"),
-        elapsed(live.since) if live.since else "-",
-        style(session.short_id, dim=True),
-        session.agent,
-        project_label(session),
+        style(word, fg=_COLOURS.get(word)) + "?" * row.is_guess,
+        elapsed(since) if since else "-",
+        style(subject.short_id, dim=True),
+        subject.agent,
+        project_label(subject) + branch,
     )
+
+
+def _detail_lines(row: Row, width: int) -> list[str]:
+    need, live = row.need, row.session.live if row.session else None
+    call = ": ".join(filter(None, (live.tool, live.detail))) if live else None
+    reason = live.reason if live else None
+    if need:
+        call, reason = need.detail, "question" if need.need == "answer" else reason
+    if not (text := " · ".join(dict.fromkeys(filter(None, (reason and clip(reason, 80), call))))):
+        return []
+    if not need or need.need not in ("approval", "answer"):
+        return [style(f"  └ {fit(clip(text, _LONGEST_DETAIL), width)}", dim=True)]
+    # What the user is asked to approve is shown whole, or else with a sign of what is left out.
+    room = min(width, _WIDEST_DETAIL)
+    lines = [
+        fit(part, room)
+        for line in text.splitlines()
+        for part in textwrap.wrap(line, room, break_on_hyphens=False)
+    ]
+    if len(lines) > _MOST_DETAIL_LINES:
+        left_out = len(lines) - _MOST_DETAIL_LINES + 1
+        lines[_MOST_DETAIL_LINES - 1 :] = [style(f"…and {count(left_out, 'more line')}", fg="yellow")]
+    return [f"  {' ' if number else '└'} {line}" for number, line in enumerate(lines)]
 
 
 def _collisions(status: Status) -> list[str]:

@@ -9,8 +9,8 @@ from backtrail.sources.readers.values import digest
 from backtrail.store.database import Store
 from backtrail.store.derived import ensure_derived, has_derived
 
-# "carried_on" is a resume or a handoff.
-Action = Literal["visited", "carried_on"]
+# "offered" is a turn in the round of `open --next`, and "carried_on" a resume or a handoff.
+Action = Literal["offered", "visited", "carried_on"]
 
 _GROUP, _VERSION = "queue", "1"
 # An action is filed under a digest of the full id, since its session may not be stored.

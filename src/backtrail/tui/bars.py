@@ -20,10 +20,13 @@ def draw_filters(view: View, labels: dict[str, str], home: Path) -> Text:
         ("^R", "project", view.filters.project and project_name(view.filters.project)),
         ("^D", "folder", view.filters.cwd and shorten_home(view.filters.cwd, home)),
     )
-    return Text("  ").join(
+    line = Text("  ").join(
         Text.assemble((key, "bold"), (f" {name}: ", "dim"), (_tail(value), "bold cyan") if value else "all")
         for key, name, value in filters
     )
+    if branch := view.filters.branch:
+        line += Text.assemble(("  branch: ", "dim"), (_tail(branch), "bold cyan"))
+    return line
 
 
 def draw_count(listing: Listing) -> str:

@@ -35,9 +35,10 @@ class Picker(Browser):
         view: View,
         verb: str = "resume",
         force: bool = False,
+        folder: str | None = None,
     ) -> None:
         super().__init__(env, indexer, view, verb)
-        self._will_start, self._force = verb == "resume", force
+        self._will_start, self._force, self._folder = verb == "resume", force, folder
 
     def on_input_submitted(self) -> None:
         self._on_selected(self._resume)
@@ -83,7 +84,7 @@ class Picker(Browser):
         self.call_later(self.exit, outcome)
 
     def _resume(self, workspace: Workspace, entry: Entry, *, is_confirmed: bool = False) -> None:
-        plan = actions.plan(workspace, entry)
+        plan = actions.plan(workspace, entry, self._folder)
         if self._will_start and plan.running and not (self._force or is_confirmed):
             again = partial(self._resume, is_confirmed=True)
             options = [("Go to it", self._go_to, ""), ("Start it a second time", again, "")]
@@ -99,7 +100,7 @@ class Picker(Browser):
         self._finish(actions.go_to(workspace, entry))
 
     def _copy_command(self, workspace: Workspace, entry: Entry) -> None:
-        command = actions.plan(workspace, entry).launch.command
+        command = actions.plan(workspace, entry, self._folder).launch.command
         self.call_later(self.say, actions.copy(workspace, command, f"the command: {command}"))
 
     def _copy_id(self, workspace: Workspace, entry: Entry) -> None:
@@ -110,7 +111,9 @@ class Picker(Browser):
         self.call_later(self.reload)
 
     def _ask_successor(self, workspace: Workspace, entry: Entry) -> None:
-        agents = actions.successors(workspace, entry)
+        from backtrail.features.resume.successors import successors
+
+        agents = successors(workspace, entry.row.source, entry.row.host)
         options: list[tuple[str, Action, str]] = [
             (each.label, partial(self._hand_off, to=each.source), "" if each.is_installed else "not on PATH")
             for each in agents
@@ -126,7 +129,7 @@ class Picker(Browser):
         self.call_later(self._ask, question, entry, options)
 
     def _hand_off(self, workspace: Workspace, entry: Entry, *, to: str) -> None:
-        handoff = actions.hand_off(workspace, entry, to)
+        handoff = actions.hand_off(workspace, entry, to, self._folder)
         if self._will_start and handoff.problems:
             self.call_later(self.say, " ".join([*handoff.problems, "^O can copy the brief instead."]), "red")
         else:

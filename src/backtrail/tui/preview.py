@@ -7,13 +7,14 @@ from rich.text import Text
 from backtrail.base.clock import age, elapsed
 from backtrail.base.paths import shorten_home
 from backtrail.base.text.prose import clip
+from backtrail.core.live.status import NEED_WORDS
 from backtrail.core.sessions.describe import describe
 from backtrail.core.workspace import Workspace
 from backtrail.features.browse.reading import around, last_exchange
 from backtrail.features.resume.entries import Entry
 from backtrail.features.search.results import Hit
 from backtrail.model import Session, Turn
-from backtrail.tui.rows import STATE_STYLES, one_line
+from backtrail.tui.rows import NEED_STYLES, STATE_STYLES, one_line
 
 MATCH_STYLE = "bold reverse yellow"
 
@@ -38,10 +39,11 @@ def draw_preview(workspace: Workspace, entry: Entry) -> Text:
         body = list(_where_left(workspace, entry))
         if hit and hit.highlights and hit.matched_in != "title":
             body.insert(0, _labelled(f"In {hit.matched_in}", "yellow", _snippet(hit)))
-    return Text("\n").join([*_facts(workspace, session, hit), Text(), *body])
+    return Text("\n").join([*_facts(workspace, session, entry), Text(), *body])
 
 
-def _facts(workspace: Workspace, session: Session, hit: Hit | None) -> Iterator[Text]:
+def _facts(workspace: Workspace, session: Session, entry: Entry) -> Iterator[Text]:
+    hit = entry.hit
     title = Text(one_line(session.title), "bold")
     if hit and hit.matched_in == "title":
         title.highlight_words({hit.snippet[start:end] for start, end in hit.highlights}, MATCH_STYLE)
@@ -50,7 +52,17 @@ def _facts(workspace: Workspace, session: Session, hit: Hit | None) -> Iterator[
     place = f"{session.host}:{session.cwd or ''}" if session.host else folder
     facts = (session.short_id, session.agent, place, session.branch, age(session.updated_at))
     yield Text(one_line(" · ".join(filter(None, facts))), "dim")
-    if live := session.live:
+    if need := entry.need:
+        state = (
+            NEED_WORDS[need.need]
+            + ("" if need.certain else "?")
+            + (f" {elapsed(need.since)}" if need.since else "")
+        )
+        reason = session.live.reason if session.live else None
+        # Finished work has its reply just below.
+        doing = _shorten(need.detail, _MESSAGE_CHARACTERS) if need.detail and need.need != "review" else None
+        yield Text(" · ".join(dict.fromkeys(filter(None, (state, reason, doing)))), NEED_STYLES[need.need])
+    elif live := session.live:
         state = live.state + ("" if live.certain else "?") + (f" {elapsed(live.since)}" if live.since else "")
         doing = live.detail and clip(one_line(live.detail), _LINE_CHARACTERS)
         yield Text(" · ".join(filter(None, (state, live.reason, doing))), STATE_STYLES[live.state])

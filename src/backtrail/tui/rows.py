@@ -5,9 +5,17 @@ import time
 from rich.text import Text
 
 from backtrail.base.clock import duration
+from backtrail.core.live.status import NEED_WORDS
 from backtrail.features.resume.entries import Entry
 
 STATE_STYLES = {"waiting": "bold yellow", "working": "green", "idle": "cyan", "stale": "dim"}
+NEED_STYLES = {
+    "approval": "bold yellow",
+    "answer": "bold yellow",
+    "limit": "red",
+    "restart": "red",
+    "review": "magenta",
+}
 
 _AGENT_WIDTH = 11
 _AGE_WIDTH = 8
@@ -38,7 +46,9 @@ def draw_row(entry: Entry, width: int, *, selected: bool) -> Text:
 
 def _badges(entry: Entry) -> list[tuple[str, str]]:
     badges = []
-    if signal := entry.signal:
+    if need := entry.need:
+        badges.append((f"● {NEED_WORDS[need.need]}{'' if need.certain else '?'} ", NEED_STYLES[need.need]))
+    elif signal := entry.signal:
         badges.append((f"● {signal.state}{'' if signal.certain else '?'} ", STATE_STYLES[signal.state]))
     if entry.row.pinned_at is not None:
         badges.append(("★ ", "yellow"))

@@ -31,7 +31,7 @@ def test_waiting_comes_first_with_its_command_and_then_the_todos(history, machin
     assert lines[:4] == [
         "2 waiting, 1 to review, 1 working",
         "",
-        f"waiting 2 h {longest.id[:8]} Claude Code shop Search box",
+        f"waiting 2 h {longest.id[:8]} Claude Code shop main Search box",
         "└ permission prompt · Bash: npm install",
     ]
     assert lines[-2:] == ["[~] test it", "[ ] ship it"]

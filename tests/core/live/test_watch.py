@@ -7,6 +7,7 @@ from backtrail.core.live.notices import Notice
 from backtrail.core.live.notify import Notifier
 from backtrail.core.live.status import current_status
 from backtrail.core.live.watch import Watcher
+from tests.support.history import DAY
 from tests.support.running import Lines, end, until
 
 
@@ -75,14 +76,14 @@ def test_resuming_a_killed_session_is_not_an_ending(history, notices):
     assert notices() == []
 
 
-def test_a_run_that_exits_has_finished_but_a_killed_one_has_not(history, machine, notices):
+def test_a_run_that_exits_has_finished_but_a_killed_one_has_died(history, machine, notices):
     done, killed = history.codex("first"), history.codex("second")
     holders = [machine.codex(done), machine.codex(killed)]
     notices()
     done.reply("Done.")
     for holder in holders:
         end(holder)
-    assert notices() == ["finished"]
+    assert sorted(notices()) == ["died", "finished"]
 
 
 def test_a_guessed_session_finishes_when_its_transcript_says_so(history, machine, notices):
@@ -93,6 +94,37 @@ def test_a_guessed_session_finishes_when_its_transcript_says_so(history, machine
     assert notices() == ["finished"]
     newer = history.codex("a new session in the same process", ago=5)
     until(lambda: notices.watcher.poll() and notices.watcher.status.sessions[0].id == newer.id)
+
+
+def test_a_question_in_prose_is_announced_as_one(history, notices):
+    session = history.claude()
+    session.branch = "fix/red"
+    process = history.run_claude(session.prompt("run the tests"), "busy")
+    notices()
+    session.reply("Tests are red on main. Shall I revert the last commit?")
+    history.run_claude(session, "idle", process=process)
+    (notice,) = notices.watcher.poll().notices
+    assert notice.headline == "Claude Code has a question in shop (fix/red)"
+    assert notice.body.endswith("Shall I revert the last commit?")
+
+
+def test_a_death_is_announced_once_and_dated_when_it_was_seen(history, notices):
+    session = history.claude("deploy", ago=3 * DAY).call("Bash", command="make deploy")
+    process = history.run_claude(session, "waiting", since_ago=3 * DAY)
+    notices()
+    end(process)
+    assert (notices(), notices()) == (["died"], [])
+    (need,) = notices.watcher.status.queue
+    assert (need.need, need.detail) == ("restart", "Bash: make deploy")
+
+
+def test_a_silent_agent_that_vanishes_in_a_call_is_guessed_dead(history, machine, notices):
+    thread = history.codex("first", ago=20).call("exec_command", cmd="make")
+    process = machine.agent("codex", cwd=thread.cwd)
+    notices()
+    end(process)
+    assert notices() == ["died"]
+    assert [(need.need, need.certain) for need in notices.watcher.status.queue] == [("restart", False)]
 
 
 def test_an_unchanged_machine_costs_no_refresh(history, workspace, notices, monkeypatch):

@@ -1,15 +1,20 @@
 import json
 import os
+import re
 import sys
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from backtrail.errors import BacktrailError
+from backtrail.features.resume import open as opening
+from backtrail.features.resume import process_terminal, terminals
 from backtrail.features.resume.health import checks
+from backtrail.features.resume.open import open_session
 from backtrail.features.resume.process_terminal import ProcessTerminal
 from backtrail.features.resume.terminals import focus_terminal
-from tests.support.running import until
+from tests.support.running import end, until
 
 OPENER = "open" if sys.platform == "darwin" else "xdg-open"
 
@@ -142,3 +147,84 @@ def test_doctor_reads_the_newest_installed_extension(home, workspace):
     assert verdict()[0] == "warn"
     (newer.parent / ".obsolete").write_text(json.dumps({newer.name: True}))
     assert verdict()[0] == "ok"
+
+
+def test_next_goes_round_and_resumes_the_dead_in_a_new_window(history, machine, cli, monkeypatch):
+    claude, tmux = machine.install("claude"), machine.tmux()
+    monkeypatch.setenv("TMUX", f"{tmux.socket},{tmux.start('agents', 'sleep', '900')},0")
+    for since in (300, 200, 100):
+        pane_for(history, tmux, history.claude("deploy"), "waiting", since_ago=since)
+    dead = history.claude("migrate")
+    end(history.run_claude(dead, "busy"))
+
+    said = [cli.run("open", "--next").stdout for _ in range(5)]
+    assert [re.findall(r"agents:\d|Resumed", each) for each in said] == [
+        [place] for place in ("agents:1", "agents:2", "agents:3", "Resumed", "agents:1")
+    ]
+    assert until(claude)[0]["argv"] == ["--resume", dead.id]
+
+
+def test_a_running_server_reaches_a_pane_that_was_opened_after_it(history, machine, serve):
+    tmux, desk = machine.tmux(), machine.tmux("desk")
+    tmux.start("agents", "sleep", "900")
+    desk.start("terminal", "env", "-u", "TMUX", *tmux.argv, "attach", "-t", "agents")
+    until(lambda: shown_pane(tmux))
+    first, later = history.claude("first"), history.claude("later")
+    pane_for(history, tmux, first, "waiting")
+    server = serve()
+    assert server.post(f"/api/open/{first.id}", {}).json["via"] == "tmux"
+
+    pane = pane_for(history, tmux, later, "waiting")
+    assert server.post(f"/api/open/{later.id}", {}).json["via"] == "tmux"
+    assert shown_pane(tmux) == pane
+
+
+def test_vs_code_shows_the_folder_before_it_gets_the_link(history, machine, workspace):
+    session = history.claude("first", "Done.")
+    links = machine.install(OPENER)
+    assert f"window in front shows {session.cwd}" in open_session(workspace, session.id).message
+    code = machine.install("code")
+    assert "in front" not in open_session(workspace, session.id).message
+    assert ([call["argv"] for call in code()], len(links())) == ([[session.cwd]], 2)
+
+    os.rmdir(session.cwd)
+    with pytest.raises(BacktrailError, match="would start a new conversation"):
+        open_session(workspace, session.id)
+    assert len(links()) == 2
+
+
+@pytest.fixture
+def open_on(history, workspace, monkeypatch):
+    """Opens a running session as if on another platform, under the programs that are named."""
+    session = history.claude("first")
+    history.run_claude(session, "busy")
+
+    def open_on(platform, tty, *parents):
+        where = ProcessTerminal(tty, {os.getpid(): "claude"} | dict(enumerate(parents, 4_200_000)))
+        monkeypatch.setattr(opening, "terminal_of", lambda _: where)
+        for module in (opening, process_terminal, terminals):
+            monkeypatch.setattr(module, "sys", SimpleNamespace(platform=platform))
+        return open_session(workspace, session.id)
+
+    return open_on
+
+
+def test_a_refused_apple_event_names_the_permission(machine, open_on):
+    machine.install("osascript", code=1)
+    with pytest.raises(BacktrailError, match=r"control iTerm2, in .* Automation"):
+        open_on("darwin", "/dev/ttys004", "zsh", "iterm2")
+
+
+def test_wezterm_is_brought_forward_and_not_said_to_be_raised(machine, open_on):
+    machine.install("wezterm", prints=json.dumps([{"pane_id": 3, "tty_name": "/dev/ttys004"}]))
+    opened = machine.install("open")
+    assert "cannot raise a window" in open_on("darwin", "/dev/ttys004", "zsh", "wezterm-gui").message
+    assert [call["argv"] for call in opened()] == [["-a", "WezTerm"]]
+
+
+def test_windows_raises_the_terminal_or_follows_the_link(machine, open_on):
+    powershell, links = machine.install("powershell", prints="found\r\n"), machine.install("rundll32")
+    assert open_on("win32", None, "pwsh.exe", "windowsterminal.exe", "explorer.exe").via == "Windows"
+    assert f"@({os.getpid()},4200000,4200001)" in powershell()[0]["argv"][-1]
+    assert open_on("win32", None, "code.exe").via == "editor"
+    assert links()[0]["argv"][1].startswith("vscode://Anthropic.claude-code/open?session=")

@@ -1,9 +1,15 @@
+import os
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
+from backtrail.base import shells
+from backtrail.errors import BacktrailError
+from backtrail.features.resume import programs
 from tests.support.editors import CursorApp, user_bubble
+from tests.support.history import git
 from tests.support.running import until
 
 ODD_NAME = "it's $(touch pwned) `id`; café"
@@ -138,3 +144,53 @@ def test_copy_reaches_a_real_tmux(prefix, history, machine, cli):
     tmux.start("copy", "sh", "-c", '"$@"; sleep 900', "-", *prefix, *cli.argv, "resume", session.id, "--copy")
     until(lambda: tmux("list-buffers"))
     assert tmux("show-buffer") == f"cd {session.cwd} && claude --resume {session.id}"
+
+
+def test_a_removed_worktree_falls_back_to_its_repository(history, home, machine, cli):
+    claude, codex, shop, tree = (
+        machine.install("claude"),
+        machine.install("codex"),
+        history.repository(),
+        home / "tree",
+    )
+    git(shop, "worktree", "add", tree)
+    session, thread = history.claude("add search", "Done.", cwd=tree), history.codex("fix", "Done.", cwd=tree)
+    cli.run("list")
+    git(shop, "worktree", "remove", tree)
+
+    assert f"{tree} no longer exists, so this starts in {shop}" in cli.run("resume", session.id).stderr
+    assert f"starts in {shop}" in cli.run("handoff", thread.id, "--to", "claude").stderr
+    assert [call["cwd"] for call in claude()] == [str(shop)] * 2
+    cli.run("resume", thread.id)
+    assert codex()[0]["argv"] == ["resume", "-C", str(shop), thread.id]
+    assert cli.show(session)["resume_command"].startswith(f"cd {shop} &&")
+
+
+def test_in_picks_another_folder(history, home, machine, cli):
+    calls, session, other = (
+        machine.install("claude"),
+        history.claude("add search", "Done."),
+        history.project("other"),
+    )
+    cli.run("resume", "last", "--in", "other", cwd=other.parent)
+    cli.run("handoff", session.id, "--to", "claude-code", "--in", other)
+    assert [call["cwd"] for call in calls()] == [str(other)] * 2
+    assert "is not a directory" in cli.run("resume", session.id, "--in", home / "nowhere", code=2).stderr
+    assert "with --to" in cli.run("handoff", session.id, "--in", other, code=2).stderr
+
+
+def test_windows_gets_powershell_with_no_env_program(monkeypatch):
+    for module in (shells, programs):
+        monkeypatch.setattr(module, "sys", SimpleNamespace(platform="win32"))
+    launch = programs.make_launch(["env", "CODEX_HOME=D:\\o’neil", "codex", "resume", "1e3"], "C:\\it's [$x]")
+    run = "$env:CODEX_HOME = 'D:\\o’’neil'; & codex resume '1e3'"
+    assert launch.command == f"Set-Location -LiteralPath 'C:\\it''s [$x]' -ErrorAction Stop; {run}"
+    assert launch.argv == ["powershell", "-NoProfile", "-Command", run]
+
+
+def test_a_batch_file_is_not_handed_text_that_it_would_run(machine):
+    calls = machine.install("codex.cmd")
+    with pytest.raises(BacktrailError, match="is a batch file"):
+        programs.run_in_terminal(programs.make_launch(["codex.cmd", 'say "a" & del x'], None), os.environ)
+    assert programs.run_in_terminal(programs.make_launch(["codex.cmd", "resume"], None), os.environ) == 0
+    assert [call["argv"] for call in calls()] == [["resume"]]

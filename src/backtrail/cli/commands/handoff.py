@@ -1,5 +1,3 @@
-import os
-
 import click
 
 from backtrail.cli import options
@@ -22,20 +20,31 @@ from backtrail.model import DEFAULT_BRIEF_TOKENS
     "--print", "only_print", is_flag=True, help="With --to, print the command instead of running it."
 )
 @click.option("--copy", is_flag=True, help="Copy the brief instead of printing it or starting the agent.")
+@options.in_option
 @options.json_option
 @options.verbose_option
 def command(
-    session_id: str, to: str | None, budget: int | None, only_print: bool, copy: bool, as_json: bool
+    session_id: str,
+    to: str | None,
+    budget: int | None,
+    only_print: bool,
+    copy: bool,
+    folder: str | None,
+    as_json: bool,
 ) -> None:
     """Write a brief from which another agent can carry on."""
-
+    if folder and not to:
+        raise click.UsageError("--in says where the next agent starts. Name that agent with --to.")
     from backtrail.cli import launching
     from backtrail.features.resume.handoff import write_handoff
-    from backtrail.features.resume.programs import become
 
     with options.open_workspace() as workspace:
-        handoff = write_handoff(workspace, session_id, to=to, budget=budget or DEFAULT_BRIEF_TOKENS)
+        handoff = write_handoff(
+            workspace, session_id, to=to, budget=budget or DEFAULT_BRIEF_TOKENS, folder=folder
+        )
     session = handoff.session
+    if handoff.moved:
+        print_warning(handoff.moved)
     if handoff.launch and not (only_print or copy or as_json):
         launch = handoff.checked()
         if session.live and session.live.state in ("working", "waiting"):
@@ -43,7 +52,7 @@ def command(
                 f"{session.agent} is still {session.live.state} in that session. "
                 "Stop it, or both may edit the same files."
             )
-        become(launch, os.environ)
+        launching.carry_on(workspace, session, launch)
     for problem in handoff.problems:
         print_warning(problem)
     if copy:

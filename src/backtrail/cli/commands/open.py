@@ -13,7 +13,7 @@ from backtrail.cli.output import print_json
     ),
 )
 @click.argument("session_id", metavar="[ID]", required=False)
-@click.option("--next", "next_waiting", is_flag=True, help="Go to the session that has waited longest.")
+@click.option("--next", "next_waiting", is_flag=True, help="Go to the next session that needs you.")
 @click.option("--editor", is_flag=True, help="Open it in the editor even if it runs in a terminal.")
 @click.option("--prompt", metavar="TEXT", help="Open it in VS Code with this typed in (Claude Code only).")
 @options.json_option
@@ -24,20 +24,21 @@ def command(
     """Go to a session's tmux pane, terminal tab or editor."""
     if (session_id is not None) == next_waiting:
         raise click.UsageError("Give either a session id or --next.")
-    from backtrail.cli.launching import has_terminal
+    from backtrail.cli.launching import attach, has_terminal
     from backtrail.features.resume.open import open_session
-    from backtrail.features.resume.programs import become
+    from backtrail.features.resume.tmux import open_window
 
     can_attach = has_terminal() and not as_json
     with options.open_workspace() as workspace:
         opened = open_session(workspace, session_id, editor=editor, prompt=prompt, can_attach=can_attach)
     if as_json:
         print_json(opened)
-    elif opened.attach and can_attach:
-        # tmux refuses to attach from inside another server's pane while this is set.
-        become(
-            opened.attach,
-            {name: value for name, value in os.environ.items() if name != "TMUX" or opened.via != "tmux"},
-        )
+    elif not opened.attach:
+        click.echo(opened.message)
+    elif can_attach:
+        attach(opened)
+    elif opened.via == "resume" and open_window(opened.attach, os.environ):  # as from a tmux key binding
+        click.echo(f"{opened.message} Resumed it in a new tmux window.")
     else:
-        click.echo(opened.message + (f" Attach with: {opened.attach.command}" if opened.attach else ""))
+        verb = "Resume" if opened.via == "resume" else "Attach"
+        click.echo(f"{opened.message} {verb} with: {opened.attach.command}")

@@ -18,6 +18,7 @@ from backtrail.cli import options
 @click.option("--print", "only_print", is_flag=True, help="Print the command instead of running it.")
 @click.option("--copy", is_flag=True, help="Copy the command instead of running it.")
 @click.option("--force", is_flag=True, help="Start it even if it is still running.")
+@options.in_option
 @options.source_option
 @options.project_option
 @options.branch_option
@@ -29,6 +30,7 @@ def command(
     only_print: bool,
     copy: bool,
     force: bool,
+    folder: str | None,
     as_json: bool,
     **filters: Any,
 ) -> None:
@@ -43,11 +45,11 @@ def command(
     if session_id is None:
         from backtrail.cli.picking import pick
 
-        pick(delivery, Filters(**filters))
+        pick(delivery, Filters(**filters), folder)
     if Filters(**filters) != NO_FILTERS:
         raise click.UsageError("The filters only narrow the picker. Drop them, or the ID.")
     from backtrail.features.resume.resume import plan_resume
 
     with options.open_workspace() as workspace:
-        plan = plan_resume(workspace, session_id)
+        plan = plan_resume(workspace, session_id, folder=folder)
     delivery.resume(workspace, plan)

@@ -8,15 +8,13 @@ from backtrail.cli.output import print_json
     "status",
     **options.examples("backtrail status", "backtrail status --watch --notify", "backtrail status --line"),
 )
-@click.option("--watch", is_flag=True, help="Keep it up to date until Ctrl-C.")
-@click.option(
-    "--notify", is_flag=True, help="Watch, and notify when a session waits, finishes or hits a limit."
-)
+@click.option("--watch", is_flag=True, help="Keep it up to date, with keys that act on a session.")
+@click.option("--notify", is_flag=True, help="Watch, and notify when a session needs you.")
 @click.option("--line", is_flag=True, help="Only a short count, for a tmux or shell status line.")
 @options.json_option
 @options.verbose_option
 def command(watch: bool, notify: bool, line: bool, as_json: bool) -> None:
-    """Show which sessions are waiting, working or idle right now."""
+    """Show who needs you, and what else is running."""
     from backtrail.core.live.status import count_states, current_status, quick_status, status_line
     from backtrail.core.workspace import Workspace
 
@@ -42,4 +40,4 @@ def command(watch: bool, notify: bool, line: bool, as_json: bool) -> None:
             if as_json:
                 print_json(workspace.envelope(status))
             else:
-                click.echo("\n".join(status_lines(status, room().columns)))
+                click.echo("\n".join(status_lines(workspace, status, room().columns)))

@@ -13,6 +13,16 @@ from backtrail.store.sessions import SessionRow, session_by_id, sessions_by_pk
 
 SHOWN_SECONDS = DAY
 
+# A process that cannot be seen from here is taken for dead only after this long a silence.
+_SILENT_SECONDS = 10 * 60
+
+
+def note_death(workspace: Workspace, row: SessionRow, *, certain: bool) -> None:
+    """For one that was running at the last look, so that its time is known."""
+    if _is_mid_task(row):
+        death = Death(row.pk, row.updated_at or 0, time.time(), certain)
+        queue.replace_deaths(workspace.store, [], [death])
+
 
 def recent_deaths(
     workspace: Workspace, running: Collection[Identity], leftovers: Mapping[Identity, LiveSignal]
@@ -25,10 +35,12 @@ def recent_deaths(
     found = {row.pk: (row, by_pk[row.pk]) for row in rows if by_pk[row.pk].as_of == (row.updated_at or 0)}
     for identity, signal in leftovers.items():
         row = session_by_id(store, *identity)
-        if row and row.pk not in found and row.ending in ("open", "unanswered") and not row.host:
+        if row and row.pk not in found and _is_mid_task(row):
             # Nothing records the moment of a death, so its last sign of life stands in.
             as_of = row.updated_at or 0
-            found[row.pk] = row, Death(row.pk, as_of, max(as_of, signal.since or 0), signal.certain)
+            at = max(as_of, signal.since or 0)
+            if signal.certain or time.time() - at > _SILENT_SECONDS:
+                found[row.pk] = row, Death(row.pk, as_of, at, signal.certain)
     cutoff = time.time() - SHOWN_SECONDS
     current = [
         (row, death)
@@ -37,3 +49,7 @@ def recent_deaths(
     ]
     queue.replace_deaths(store, remembered, [death for _, death in current])
     return current
+
+
+def _is_mid_task(row: SessionRow) -> bool:
+    return row.ending in ("open", "unanswered") and not row.host

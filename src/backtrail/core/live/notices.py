@@ -7,36 +7,47 @@ from typing import Literal
 from msgspec import Struct
 
 from backtrail.base.text.prose import clip
-from backtrail.model import Session
+from backtrail.core.live.queue import PHRASES
+from backtrail.model import Need, Session
 
-NoticeKind = Literal["waiting", "finished", "limit", "error"]
+NoticeKind = Literal["waiting", "question", "finished", "limit", "error", "died"]
 
 _HEADLINES: dict[NoticeKind, str] = {
     "waiting": "is waiting",
-    "finished": "has finished",
-    "limit": "hit a usage limit",
+    "question": PHRASES["answer"],
+    "finished": PHRASES["review"],
+    "limit": PHRASES["limit"],
     "error": "stopped on an error",
+    "died": PHRASES["restart"],
 }
+_USUAL_BRANCHES = (None, "main", "master")
 
 
 class Notice(Struct):
+    """`need` is its row in the queue. A run that finished and exited has none."""
+
     kind: NoticeKind
     session: Session
+    need: Need | None = None
 
     @property
     def headline(self) -> str:
-        project = f" in {clip(self.session.project, 40)}" if self.session.project else ""
-        return f"{self.session.agent} {_HEADLINES[self.kind]}{project}"
+        session = self.session
+        phrase = PHRASES["answer"] if self.need and self.need.need == "answer" else _HEADLINES[self.kind]
+        project = f" in {clip(session.project, 40)}" if session.project else ""
+        branch = "" if session.branch in _USUAL_BRANCHES else f" ({clip(session.branch or '', 40)})"
+        host = f" on {session.host}" if session.host else ""
+        return f"{session.agent} {phrase}{project}{branch}{host}"
 
     @property
     def body(self) -> str:
-        live = self.session.live if self.kind != "finished" else None
-        cause = (
-            ": ".join(filter(None, (live.reason if self.kind == "waiting" else None, live.detail)))
-            if live
-            else ""
-        )
-        return f"{clip(self.session.title, 80)}\n{clip(cause, 160)}".strip()
+        live, need = self.session.live, self.need
+        cause = need.detail if need else live.detail if live and self.kind != "finished" else None
+        if live and need and need.need == "approval":
+            # A shell command speaks for itself.
+            call = live.detail if live.tool == "Bash" else cause
+            cause = ": ".join(dict.fromkeys(filter(None, (live.reason, call))))
+        return f"{clip(self.session.title, 80)}\n{clip(cause or '', 160)}".strip()
 
 
 class _Memory(Struct):
@@ -56,17 +67,30 @@ class NoticeTracker:
         self._memories: dict[str, _Memory] = {}
         self._is_first_look = True
 
-    def update(self, sessions: Iterable[Session]) -> list[Notice]:
-        """Pass the running sessions, and those that have stopped running since the last call."""
+    def update(self, sessions: Iterable[Session], queue: Iterable[Need] = ()) -> list[Notice]:
+        """Pass the running sessions, those that have stopped running since the last call, and the queue."""
+        needs = {need.full_id: need for need in queue}
         notices, memories = [], {}
         for session in sessions:
-            memory = self._memories.get(session.full_id) or _Memory()
-            if (kind := _advance(memory, session)) and not self._is_first_look:
-                notices.append(Notice(kind, session))
+            memory, need = self._memories.get(session.full_id) or _Memory(), needs.get(session.full_id)
+            if (kind := _named_by(need, _advance(memory, session))) and not self._is_first_look:
+                notices.append(Notice(kind, session, need))
             if session.live:
                 memories[session.full_id] = memory
         self._memories, self._is_first_look = memories, False
         return notices
+
+
+def _named_by(need: Need | None, change: NoticeKind | None) -> NoticeKind | None:
+    """A session's own changes say when to notify, and the queue says what of."""
+    match need.need if need else None, change:
+        case "restart", _:
+            return "died"
+        case "answer", "finished":
+            return "question"
+        case "limit", "waiting":
+            return "limit"
+    return change
 
 
 def _advance(memory: _Memory, session: Session) -> NoticeKind | None:

@@ -14,6 +14,7 @@ from backtrail.core.workspace import Workspace
 _TIMEOUT_SECONDS = 3
 # The texts are arguments, never part of the script.
 _APPLE_SCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
+_SCRIPT_EDITOR_HINT = "If no notification appears, allow Script Editor in System Settings > Notifications."
 
 
 class Notifier:
@@ -36,7 +37,9 @@ class Notifier:
             ["osascript", "-e", _APPLE_SCRIPT, "--", notice.headline, notice.body],
         )
         installed = [command for command in commands if shutil.which(command[0], path=env.get("PATH"))]
-        if any(_succeeds(command, env) for command in installed):
+        if used := next((command[0] for command in installed if _succeeds(command, env)), None):
+            if used == "osascript":  # it succeeds even when macOS shows nothing
+                self._workspace.warn(_SCRIPT_EDITOR_HINT)
             return True
         self._workspace.warn(
             f"{installed[0][0]} could not show a notification. Run backtrail inside your desktop session."

@@ -16,7 +16,7 @@ from backtrail.store import queue, turns
 from backtrail.store.queue import Action, Death
 from backtrail.store.sessions import SessionRow
 
-# Each follows the agent's name, as in "Codex is waiting".
+# Each follows the agent's name, as in "Codex has a question".
 PHRASES: dict[NeedKind, str] = {
     "approval": "needs approval",
     "answer": "has a question",
@@ -47,7 +47,7 @@ def who_needs_me(
     found = [(row, session, _why_running(workspace, row, session)) for row, session in running]
     dead = describe(workspace, [row for row, _ in deaths], {}) if deaths else []
     for (row, death), session in zip(deaths, dead, strict=True):
-        doing = call_text(pending_calls(workspace, row))
+        doing = call_text(pending_calls(workspace, row)[-1:])
         found.append((row, session, _Reason("restart", doing, to_datetime(death.at), bool(death.certain))))
     shelf = Shelf(workspace)
     return in_order(
@@ -73,14 +73,22 @@ def is_blocked(session: Session) -> bool:
     return bool(session.live and session.live.state == "waiting")
 
 
-def next_in_round(workspace: Workspace, needs: Sequence[Need]) -> Need | None:
-    """The most urgent that the user has not gone to since it began, or else the one left longest."""
+def take_next(workspace: Workspace, needs: Sequence[Need]) -> Need | None:
+    """The most urgent that has not had its turn since it began, or else the one whose turn was longest ago.
 
-    def visited_at(need: Need) -> float:
-        visit = queue.last_action(workspace.store, need.full_id, "visited")
-        return visit.at if visit and (not need.since or visit.at >= need.since.timestamp()) else 0
+    One that cannot be reached has had its turn too, so it never holds up the round.
+    """
 
-    return min(needs, key=visited_at, default=None)
+    def last_turn(need: Need) -> float:
+        actions: tuple[Action, ...] = ("offered", "visited")
+        taken = (queue.last_action(workspace.store, need.full_id, action) for action in actions)
+        at = max((each.at for each in taken if each), default=0)
+        return at if not need.since or at >= need.since.timestamp() else 0
+
+    need = min([each for each in needs if not each.host] or needs, key=last_turn, default=None)
+    if need:
+        queue.save_action(workspace.store, need.full_id, "offered", 0)
+    return need
 
 
 def note_visit(workspace: Workspace, session: Session) -> None:
@@ -117,7 +125,8 @@ def _why_running(workspace: Workspace, row: SessionRow | None, session: Session)
     reply = replies[0].text
     if question := live.detail if live.reason == "asked a question" else closing_question(reply):
         return _Reason("answer", question, since, live.certain)
-    if live.state == "working" or replies[0].inherited:
+    # The reply of a fork's parent, or of a run before this one, is no news.
+    if live.state == "working" or replies[0].inherited or session.metadata.get("unprompted"):
         return None
     return _Reason("review", gist(reply, _RESULT_LENGTH), since, live.certain)
 
@@ -126,11 +135,11 @@ def _why_waiting(workspace: Workspace, row: SessionRow | None, live: Live) -> _R
     calls = pending_calls(workspace, row) if row else []
     if row and row.ending == "limit" and not calls:
         return _Reason("limit", row.ending_detail, live.since, live.certain)  # its dialog offers ways on
-    if [call.kind for call in calls] == ["question"] or (live.reason in _QUESTION_REASONS and not calls):
-        return _Reason("answer", live.detail or live.reason, live.since, live.certain)
-    need: NeedKind = "answer" if live.reason in _QUESTION_REASONS else "approval"
+    kinds, certain = [call.kind for call in calls], live.certain and len(calls) < 2
+    if kinds == ["question"] or live.reason in _QUESTION_REASONS:
+        return _Reason("answer", live.detail or live.reason, live.since, certain)
     detail = ": ".join(filter(None, (live.tool, live.detail))) or live.reason
-    return _Reason(need, detail, live.since, live.certain and len(calls) < 2)
+    return _Reason("approval", detail, live.since, certain)
 
 
 def _was_dealt_with(workspace: Workspace, session: Session, need: NeedKind) -> bool:

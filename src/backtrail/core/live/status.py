@@ -8,6 +8,7 @@ from backtrail.base.clock import DAY
 from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.live.collisions import file_collisions, mark_name_collisions
 from backtrail.core.live.deaths import recent_deaths
+from backtrail.core.live.limits import current_limits
 from backtrail.core.live.queue import who_needs_me
 from backtrail.core.live.signals import Identity, Survey, settle, survey
 from backtrail.core.sessions.describe import describe, describe_unstored
@@ -47,9 +48,7 @@ def stored_status(workspace: Workspace) -> Status:
 def quick_status(workspace: Workspace) -> Status:
     """For a status line: it waits for no other refresh, and reads for a moment at most."""
     seen = survey(workspace)
-    if not any(seen):
-        return describe_status(workspace, {})
-    if not rescrub.is_outdated(workspace.store, workspace.clean):
+    if any(seen) and not rescrub.is_outdated(workspace.store, workspace.clean):
         read_running(workspace, seen, wait=0, budget=_LINE_SECONDS)
     return describe_status(workspace, settle(workspace, seen), seen.leftovers)
 
@@ -102,7 +101,9 @@ def describe_status(
         if row.kind in shown_kinds(workspace.settings) and not is_excluded(workspace, row.cwd, row.repository)
     ]
     running = [(shown.get((session.source, session.id)), session) for session in found]
-    return Status(found, todos, collisions, who_needs_me(workspace, running, deaths))
+    return Status(
+        found, todos, collisions, who_needs_me(workspace, running, deaths), current_limits(workspace)
+    )
 
 
 def count_states(status: Status) -> Counter[LiveState]:

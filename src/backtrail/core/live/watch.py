@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from backtrail.base.processes.table import read_process
+from backtrail.core.live.deaths import note_death
 from backtrail.core.live.notices import Notice, NoticeTracker
 from backtrail.core.live.signals import Identity, Survey, settle, survey
 from backtrail.core.live.status import describe_status, read_running
@@ -14,6 +16,7 @@ from backtrail.model import Status
 from backtrail.sources.base import LiveSignal
 from backtrail.sources.readers.files import fingerprint
 from backtrail.store import running, sessions
+from backtrail.store.sessions import SessionRow
 
 POLL_SECONDS = 0.8
 
@@ -38,6 +41,7 @@ class Watcher:
         self._workspace, self._tracker = workspace, NoticeTracker()
         self._seen: Survey | None = None
         self._signals: Mapping[Identity, LiveSignal] = {}
+        self._guessed: set[str] = set()
         self._files: dict[str, str] = {}
         self._listing: list[str] = []
         self._store_version = 0
@@ -63,22 +67,38 @@ class Watcher:
         if not must_read and (signals, store_version) == (self._signals, self._store_version):
             return None
         self._store_version = store_version
-        return self._describe(signals)
+        return self._describe(signals, seen)
 
-    def _describe(self, signals: Mapping[Identity, LiveSignal]) -> Change | None:
+    def look_again(self) -> None:
+        """Make the next poll describe the status afresh, after a write through this workspace."""
+        self._store_version = -1
+
+    def _describe(self, signals: Mapping[Identity, LiveSignal], seen: Survey) -> Change | None:
         workspace, before = self._workspace, self.status
-        status = describe_status(workspace, signals, self._seen.leftovers if self._seen else None)
         gone = [
             row
-            for session in (before.sessions if before else ())
-            if (session.source, session.id) not in signals
-            and (row := sessions.session_by_id(workspace.store, session.source, session.id))
+            for identity in self._signals.keys() - signals.keys()
+            if (row := sessions.session_by_id(workspace.store, *identity))
         ]
-        notices = self._tracker.update([*status.sessions, *describe(workspace, gone, {})])
-        self.status, self._signals = status, signals
+        for row in gone:
+            self._note_if_dead(row, seen)
+        status = describe_status(workspace, signals, seen.leftovers)
+        shown = {(each.source, each.id) for each in before.sessions} if before else set()
+        ended = describe(workspace, [row for row in gone if (row.source, row.id) in shown], {})
+        notices = self._tracker.update([*status.sessions, *ended], status.queue)
+        self.status, self._signals, self._guessed = status, signals, set(seen.programs)
         # A file that is new here has no fingerprint yet, which makes the next poll read once more.
         self._files = {path: self._files.get(path, "") for path in self._transcripts()}
         return Change(status, notices) if notices or status != before else None
+
+    def _note_if_dead(self, row: SessionRow, seen: Survey) -> None:
+        identity = row.source, row.id
+        last = self._signals[identity]
+        if identity in seen.leftovers:
+            note_death(self._workspace, row, certain=True)
+        elif row.source in self._guessed and row.pending_key and last.pid and not read_process(last.pid):
+            # A silent agent leaves no sign of how it went, but few are closed in the middle of a call.
+            note_death(self._workspace, row, certain=False)
 
     def _transcripts(self) -> list[str]:
         store = self._workspace.store

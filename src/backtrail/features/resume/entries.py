@@ -6,12 +6,14 @@ from collections import Counter
 from msgspec import Struct, field, structs
 
 from backtrail.core.ingest.refresh import RefreshOptions
-from backtrail.core.live.signals import live_signals
+from backtrail.core.live.signals import settle, survey
+from backtrail.core.live.status import describe_status
 from backtrail.core.sessions.filters import NO_FILTERS, Filters
 from backtrail.core.sessions.lookup import matching_id, visible_sessions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
 from backtrail.features.search.results import Hit, Mode
+from backtrail.model import Need
 from backtrail.sources.base import LiveSignal
 from backtrail.store.rescrub import is_scrubbed
 from backtrail.store.sessions import SessionRow
@@ -34,6 +36,7 @@ class Entry(Struct):
     agent: str
     signal: LiveSignal | None
     hit: Hit | None = None
+    need: Need | None = None
 
     @property
     def full_id(self) -> str:
@@ -65,16 +68,24 @@ def find_entries(workspace: Workspace, view: View, mode: Mode) -> Listing:
         agents={name: workspace.sources.label(name) for name in sorted({row.source for row in listed})},
         projects=Counter(row.project_path for row in listed if row.project_path),
     )
-    signals = live_signals(workspace)
+    seen = survey(workspace)
+    signals = settle(workspace, seen)
+    needs = {
+        (need.source, need.id): need for need in describe_status(workspace, signals, seen.leftovers).queue
+    }
 
     def entry(row: SessionRow, hit: Hit | None = None) -> Entry:
         signal = None if row.host else signals.get((row.source, row.id))
-        return Entry(row, workspace.sources.label(row.source), signal, hit)
+        return Entry(row, workspace.sources.label(row.source), signal, hit, needs.get((row.source, row.id)))
 
     # A source that the settings turn off is listed when it is asked for, as by `list`.
     rows = listed if view.filters == NO_FILTERS else visible_sessions(workspace, view.filters)
     if not view.query.strip():
-        listing.entries, listing.total = sorted(map(entry, rows), key=_precedence), len(rows)
+        places = {identity: place for place, identity in enumerate(needs)}
+        rows = sorted(
+            rows, key=lambda row: (places.get((row.source, row.id), len(places)), row.pinned_at is None)
+        )
+        listing.entries, listing.total = list(map(entry, rows)), len(rows)
         return listing
     try:
         hits, listing.notices, beyond = _search(workspace, view, mode)
@@ -92,10 +103,6 @@ def find_entries(workspace: Workspace, view: View, mode: Mode) -> Listing:
         distinct.setdefault(each.row.pk, each)
     listing.entries, listing.total = list(distinct.values()), len(distinct) + beyond
     return listing
-
-
-def _precedence(entry: Entry) -> tuple[bool, bool]:
-    return not (entry.signal and entry.signal.state == "waiting"), entry.row.pinned_at is None
 
 
 def _search(

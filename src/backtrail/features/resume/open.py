@@ -3,6 +3,8 @@
 import os
 import shlex
 import sys
+import time
+from collections.abc import Mapping
 
 from msgspec import Struct
 
@@ -10,6 +12,7 @@ from backtrail.base.processes import start_time
 from backtrail.base.processes.table import Process, clients, own_processes, read_process, working_folder
 from backtrail.base.scrub import repair
 from backtrail.core.live.lookup import look_up
+from backtrail.core.live.queue import note_visit, take_next
 from backtrail.core.live.signals import live_signals
 from backtrail.core.live.status import current_status, describe_status
 from backtrail.core.sessions.lookup import matching_id
@@ -18,11 +21,13 @@ from backtrail.errors import BacktrailError, InputError, NotFound
 from backtrail.features.resume.process_terminal import ProcessTerminal, terminal_of
 from backtrail.features.resume.programs import find_program, make_launch, start_detached
 from backtrail.features.resume.resume import plan_resume
-from backtrail.features.resume.terminals import focus_terminal
+from backtrail.features.resume.terminals import focus_terminal, went_to, why_not_raised
 from backtrail.features.resume.tmux import find_pane, show_pane
-from backtrail.model import Launch, Session, Status
+from backtrail.model import Launch, Session
 
 MAX_PROMPT_CHARACTERS = 8000
+
+_FOCUS_SECONDS = 1
 
 
 class Opened(Struct):
@@ -33,9 +38,9 @@ class Opened(Struct):
     message: str
     attach: Launch | None = None
 
-
-def longest_waiting(status: Status) -> Session | None:
-    return next((each for each in status.sessions if each.live and each.live.state == "waiting"), None)
+    def environment(self, env: Mapping[str, str]) -> dict[str, str]:
+        """For `attach`. tmux refuses to attach from inside another server's pane while TMUX is set."""
+        return {name: value for name, value in env.items() if name != "TMUX" or self.via != "tmux"}
 
 
 def open_session(
@@ -46,7 +51,7 @@ def open_session(
     prompt: str | None = None,
     can_attach: bool = False,
 ) -> Opened:
-    """Without an id, go to the session that has waited longest, if there is one.
+    """Without an id, go to the next session in the queue, if there is one.
 
     `can_attach` says that the caller has a terminal, and would rather use it than take over another.
     """
@@ -55,12 +60,27 @@ def open_session(
             f"The prompt is over {MAX_PROMPT_CHARACTERS} characters, too long for a link. Shorten it."
         )
     if session_id is None:
-        if not (session := longest_waiting(current_status(workspace))):
+        status = current_status(workspace)
+        if not (need := take_next(workspace, status.queue)):
             return Opened(None, None, "No session is waiting on you.")
+        running = [each for each in status.sessions if each.full_id == need.full_id]
+        session = running[0] if running else _find(workspace, need.full_id)
+        if need.need == "restart" and session.resumable and not editor and not prompt:
+            plan = plan_resume(workspace, session.full_id)
+            message = " ".join(filter(None, (f"Session {session.short_id} died in mid-task.", plan.moved)))
+            return Opened(session, "resume", message, plan.checked())
     else:
         workspace.ensure_fresh()
         session = _find(workspace, session_id)
-    if session.live and not editor and not prompt:
+    opened = _go_to(workspace, session, editor=editor, prompt=prompt, can_attach=can_attach)
+    note_visit(workspace, session)
+    return opened
+
+
+def _go_to(
+    workspace: Workspace, session: Session, *, editor: bool, prompt: str | None, can_attach: bool
+) -> Opened:
+    if session.live and not session.host and not editor and not prompt:
         if session.live.detached:
             attach = plan_resume(workspace, session.full_id).checked()
             return Opened(session, "background", "It runs in the background, with no terminal.", attach)
@@ -88,7 +108,7 @@ def _terminal_of_session(workspace: Workspace, session: Session) -> ProcessTermi
     source, holder = workspace.sources.source_class(session.source), read_process(session.live.pid)
     if not holder or not set(holder.argv[1:]) & set(source.service_commands):
         where = terminal_of(session.live.pid)
-        return where if where.tty else None
+        return where if where.is_in_terminal else None
     # A shared server runs the turn, so look for the client that shows it.
     candidates = [
         each
@@ -98,7 +118,7 @@ def _terminal_of_session(workspace: Workspace, session: Session) -> ProcessTermi
     places = (
         terminal_of(each.pid) for each in sorted(candidates, key=lambda each: _unlikelihood(each, session))
     )
-    return next((where for where in places if where.tty), None)
+    return next((where for where in places if where.is_in_terminal), None)
 
 
 def _may_show(client: Process, session: Session) -> bool:
@@ -125,15 +145,11 @@ def _open_terminal(
         attach = make_launch(pane.argv("attach-session", "-t", pane.id), None)
         return Opened(session, "tmux", f"It is in tmux pane {label}, which no terminal shows.", attach)
     if terminal := focus_terminal(where, env):
-        return Opened(session, terminal, f"Went to its {terminal} tab.")
-    advice = (
-        "Set `allow_remote_control` and `listen_on` in kitty.conf."
-        if where.under("kitty")
-        else "Switch to it by hand, or run agents in tmux, kitty, WezTerm, iTerm2 or Terminal."
-    )
+        return Opened(session, terminal, went_to(terminal))
+    device = f" on {where.tty}" if where.tty else ""
     raise BacktrailError(
-        f"Session {session.short_id} runs on {where.tty} (pid {next(iter(where.lineage))}), "
-        f"in a terminal that backtrail cannot raise. {advice}"
+        f"Session {session.short_id} runs{device} (pid {next(iter(where.lineage))}), "
+        f"in a terminal that backtrail cannot raise. {why_not_raised(where)}"
     )
 
 
@@ -155,8 +171,9 @@ def _open_editor(workspace: Workspace, session: Session, prompt: str | None) -> 
         )
         raise BacktrailError(f"Session {session.short_id} {where}, and no editor can show it. {instead}")
     if isinstance(target, str):
-        argv = [_link_opener(workspace), target]
-        message = f"Opened {target}"
+        argv = [*_link_opener(workspace), target]
+        caveat = _raise_vs_code(workspace, session, instead) if target.startswith("vscode:") else None
+        message = f"Opened {target}" + (f"\n{caveat}" if caveat else "")
     else:
         argv = target
         place = session.cwd or "its workspace"
@@ -170,7 +187,30 @@ def _open_editor(workspace: Workspace, session: Session, prompt: str | None) -> 
     return Opened(session, "editor", message)
 
 
-def _link_opener(workspace: Workspace) -> str:
+def _raise_vs_code(workspace: Workspace, session: Session, instead: str) -> str | None:
+    """A link goes to the window that has the focus, and in another folder's it starts a new conversation.
+
+    So bring up the session's folder first, or else return a caveat.
+    """
+    if not session.cwd:
+        return None
+    if not os.path.isdir(session.cwd):
+        raise BacktrailError(
+            f"{session.cwd} no longer exists, so VS Code would start a new conversation. {instead}"
+        )
+    code = find_program("code", workspace.env)
+    if code and start_detached([code, session.cwd], workspace.env):
+        time.sleep(_FOCUS_SECONDS)  # `code` returns before the window has the focus
+        return None
+    return (
+        f"It finds the session only if the VS Code window in front shows {session.cwd}. "
+        "With `code` on PATH, backtrail brings that window up first."
+    )
+
+
+def _link_opener(workspace: Workspace) -> list[str]:
+    if sys.platform == "win32":
+        return ["rundll32", "url.dll,FileProtocolHandler"]
     if sys.platform == "darwin":
-        return "open"
-    return "wslview" if find_program("wslview", workspace.env) else "xdg-open"
+        return ["open"]
+    return ["wslview" if find_program("wslview", workspace.env) else "xdg-open"]

@@ -1,5 +1,6 @@
-"""Raising the tab of kitty, WezTerm, iTerm2 or Terminal that a process runs in."""
+"""Raising the tab of kitty, WezTerm, iTerm2 or Terminal that a process runs in, or its window on Windows."""
 
+import sys
 from collections.abc import Callable, Mapping
 
 from backtrail.features.resume.process_terminal import ProcessTerminal, sockets_of
@@ -40,13 +41,38 @@ end repeat
 end tell
 end run"""
 
+_PARTLY = {
+    "WezTerm": "Selected its WezTerm tab. WezTerm cannot raise a window, so switch to it if it is hidden.",
+    "Windows": "Raised its terminal's window. If that has several tabs, pick the session's.",
+}
+
 
 def focus_terminal(where: ProcessTerminal, env: Mapping[str, str]) -> str | None:
     """The terminal's name if its tab was raised."""
     for label, prefixes, focus in _TERMINALS:
         if (pid := where.under(*prefixes)) and focus(pid, where, env):
             return label
-    return None
+    return "Windows" if sys.platform == "win32" and _raise_on_windows(where, env) else None
+
+
+def went_to(terminal: str) -> str:
+    """What `focus_terminal` did there, which is not all that was wanted everywhere."""
+    return _PARTLY.get(terminal, f"Went to its {terminal} tab.")
+
+
+def why_not_raised(where: ProcessTerminal) -> str:
+    if where.under("kitty"):
+        return "Set `allow_remote_control` and `listen_on` in kitty.conf."
+    if where.under("wezterm"):
+        return "Check that `wezterm` is on PATH, and that `wezterm cli list` shows the pane."
+    if where.under("iterm", "terminal"):
+        return (
+            f"Let the app that runs backtrail control {'iTerm2' if where.under('iterm') else 'Terminal'}, "
+            "in System Settings > Privacy & Security > Automation."
+        )
+    if sys.platform == "win32":
+        return "Switch to it by hand."
+    return "Switch to it by hand, or run agents in tmux, kitty, WezTerm, iTerm2 or Terminal."
 
 
 def _kitty(pid: int, where: ProcessTerminal, env: Mapping[str, str]) -> bool:
@@ -68,11 +94,21 @@ def _wezterm(pid: int, where: ProcessTerminal, env: Mapping[str, str]) -> bool:
     for route in [{**env, "WEZTERM_UNIX_SOCKET": socket} for socket in sockets_of(pid)] or [dict(env)]:
         for pane in mappings(decode_embedded(output_of([*control, "list", "--format", "json"], route))):
             if where.tty and pane.get("tty_name") == where.tty:
-                return (
-                    output_of([*control, "activate-pane", "--pane-id", str(pane.get("pane_id"))], route)
-                    is not None
-                )
+                done = output_of([*control, "activate-pane", "--pane-id", str(pane.get("pane_id"))], route)
+                if done is not None and sys.platform == "darwin":
+                    output_of(["open", "-a", "WezTerm"], env)  # activating a pane raises nothing
+                return done is not None
     return False
+
+
+def _raise_on_windows(where: ProcessTerminal, env: Mapping[str, str]) -> bool:
+    """The nearest process that has a window is the terminal."""
+    pids = ",".join(str(pid) for pid, name in where.lineage.items() if name != "explorer.exe")
+    script = (
+        "$shell = New-Object -ComObject WScript.Shell; "
+        f"foreach ($id in @({pids})) {{ if ($shell.AppActivate($id)) {{ 'found'; break }} }}"
+    )
+    return "found" in (output_of(["powershell", "-NoProfile", "-Command", script], env) or "")
 
 
 def _by_script(script: str) -> Callable[[int, ProcessTerminal, Mapping[str, str]], bool]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from backtrail.features.resume.process_terminal import ProcessTerminal, sockets_of
 from backtrail.features.resume.programs import output_of
+from backtrail.model import Launch
 
 
 class Pane(NamedTuple):
@@ -46,3 +47,15 @@ def show_pane(pane: Pane, env: Mapping[str, str], *, can_attach: bool) -> int | 
         if output_of(pane.argv("switch-client", "-c", name, "-t", pane.id), env) is not None:
             return pid
     return None
+
+
+def open_window(launch: Launch, env: Mapping[str, str]) -> bool:
+    """Start it in a new window of the tmux that this process runs in. False if there is none."""
+    if not env.get("TMUX"):
+        return False
+    # tmux expands `#` in the folder, and takes a final `;` in any word for the end of its command.
+    folder = ["-c", launch.cwd.replace("#", "##")] if launch.cwd else []
+    words = [
+        f"{word[:-1]}\\;" if word.endswith(";") else word for word in (*folder, "--", "env", *launch.argv)
+    ]
+    return output_of(["tmux", "new-window", *words], env) is not None
