@@ -2,6 +2,7 @@
 
 import base64
 import random
+import re
 import string
 
 ALPHANUMERIC = string.ascii_letters + string.digits
@@ -42,3 +43,28 @@ def tokens(seed=0):
 def private_key(body):
     kind = "RSA PRIVATE" + " KEY"
     return f"-----BEGIN {kind}-----\n{body}\n-----END {kind}-----"
+
+
+ALPHABETS = {
+    "alnum": ALPHANUMERIC,
+    "hex": "0123456789abcdef",
+    "upper": string.ascii_uppercase + "234567",
+    "digits": string.digits,
+}
+
+
+def fill(example, rng):
+    """A rule's example with random values in it, and those values."""
+    values = []
+
+    def value(slot):
+        alphabet, length = (ALPHABETS[slot[1]], int(slot[2])) if slot[1] else (ALPHANUMERIC, 20)
+        values.append("".join(rng.choices(alphabet, k=length)))
+        return values[-1]
+
+    return re.sub(r"<(\w+) (\d+)>|@@", value, example), values
+
+
+def survives(secret, cleaned):
+    """Whether six characters in a row of it are left."""
+    return any(secret[start : start + 6] in cleaned for start in range(len(secret) - 5))

@@ -1,6 +1,7 @@
 """Where backtrail keeps its own files, and how it keeps them private."""
 
 import os
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 
@@ -76,12 +77,26 @@ def recorded_path(text: str) -> PurePath:
 
 
 def is_within(path: str, folder: str) -> bool:
-    return recorded_path(path).is_relative_to(recorded_path(folder))
+    """Case and Unicode form are ignored, as a Mac's disk does, unless this disk has both spellings apart."""
+    inner, outer = recorded_path(path), recorded_path(folder)
+    if inner.is_relative_to(outer):
+        return True
+    if not recorded_path(_folded(path)).is_relative_to(recorded_path(_folded(folder))):
+        return False
+    try:
+        return os.path.samefile(type(inner)(*inner.parts[: len(outer.parts)]), outer)
+    except (OSError, ValueError):
+        return True
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFD", path).casefold()
 
 
 def shorten_home(path: str, home: Path) -> str:
     prefix = str(home)
-    return "~" + path[len(prefix) :] if len(prefix) > 1 and is_within(path, prefix) else path
+    is_inside = recorded_path(path).is_relative_to(recorded_path(prefix))
+    return "~" + path[len(prefix) :] if len(prefix) > 1 and is_inside else path
 
 
 def make_private_folder(folder: Path) -> None:

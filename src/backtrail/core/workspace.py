@@ -11,7 +11,11 @@ from msgspec import Struct, structs
 from backtrail.base.config import Settings, load_settings
 from backtrail.base.paths import expand, find_paths
 from backtrail.base.scrub import Cleaner
+from backtrail.core.ingest import new_patterns
+from backtrail.core.ingest.archive import Archive
+from backtrail.core.ingest.exclusion import Exclusions
 from backtrail.core.ingest.refresh import Progress, Refresh, RefreshOptions, RefreshReport
+from backtrail.core.ingest.scan import scan_sources
 from backtrail.sources.registry import Registry
 from backtrail.store import rescrub
 from backtrail.store.database import Store
@@ -66,6 +70,18 @@ class Workspace:
     def excluded(self) -> list[Path]:
         return [expand(folder, self.paths.home) for folder in self.settings.exclude]
 
+    @cached_property
+    def exclusions(self) -> Exclusions:
+        return Exclusions(self.excluded, self.clean)
+
+    def archive(self) -> Archive:
+        """What only the store has, as the agents' files are now."""
+        return Archive(self.store, scan_sources(self.sources.present(), lambda _: None))
+
+    def confirm_patterns(self) -> None:
+        """Let the `redact` patterns erase whatever they match, even from only copies."""
+        new_patterns.accept(self.store, self.clean)
+
     def warn(self, message: str) -> None:
         if (cleaned := self.clean.path(message)) not in self.warnings:
             self.warnings.append(cleaned)
@@ -87,7 +103,7 @@ class Workspace:
             self.store,
             self.paths,
             self.clean,
-            self.excluded,
+            Exclusions(self.excluded, self.clean),
             options,
             self.progress,
             keep_diffs=self.settings.keep_diffs,

@@ -20,9 +20,10 @@ def write_copy(store: Store, target: Path) -> None:
     store.rows("VACUUM INTO ?", (str(target),))
 
 
-def remember_copy(store: Store, path: Path) -> None:
+def remember_copy(store: Store, path: Path, *, instead_of: Path | None = None) -> None:
     with store.transaction():
-        paths = [*(known for known in known_copies(store) if known != path), path][-_MOST_REMEMBERED:]
+        others = [known for known in known_copies(store) if known not in (path, instead_of)]
+        paths = [*others, path][-_MOST_REMEMBERED:]
         store.rows(
             "INSERT OR REPLACE INTO meta VALUES ('copies', ?)", (msgpack.encode(list(map(fsencode, paths))),)
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from msgspec import json
+from msgspec import json, structs
 
 from backtrail.store.database import Store
 from backtrail.store.records import Checkpoint
@@ -45,10 +45,26 @@ def save_checkpoint(store: Store, source: str, session_id: str, checkpoint: Chec
     )
 
 
+def pass_over(store: Store, source: str, session_id: str, seen: Checkpoint) -> None:
+    """Note that the source was seen as it is now, and that nothing of it was kept."""
+    save_checkpoint(store, source, session_id, structs.replace(seen, state=b"", watched={}))
+
+
+def passed_over(store: Store) -> set[tuple[str, str]]:
+    found = store.rows("SELECT source, id FROM checkpoints WHERE length(state) = 0")
+    return {(source, session_id) for source, session_id in found}
+
+
+def forget(store: Store, identities: Iterable[tuple[str, str]]) -> None:
+    """Have these sessions read again from their start."""
+    store.run_many("DELETE FROM checkpoints WHERE source = ? AND id = ?", identities)
+
+
 def forget_unstored(store: Store) -> None:
     """Have sessions that were passed over read again."""
     store.rows(
-        "DELETE FROM checkpoints WHERE state IS NULL OR (id, source) NOT IN (SELECT id, source FROM sessions)"
+        """DELETE FROM checkpoints
+           WHERE NOT ifnull(length(state), 0) OR (id, source) NOT IN (SELECT id, source FROM sessions)"""
     )
 
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -20,31 +19,30 @@ _SINGLE_STEPS = 2000
 _LAST_ROWID = 1 << 40
 _PAGE_COUNT_BYTES = slice(28, 32)
 _TABLE_LEAF = 0x0D
+_PAGE_SIZE = 4096
+_SCHEMA_COLUMNS = 5
 
 
 def format_of(path: Path) -> int:
-    """The format that the file states or, with its first page lost, the one that most of its rows fit."""
+    """The format that the file states or, with its first page lost, the latest that it shows a sign of."""
     formats = range(1, len(MIGRATIONS) + 1)
     with closing(_open(path)) as connection, ignoring(*_UNREADABLE):
         if (stated := connection.execute("PRAGMA user_version").get) in formats:
             return int(stated)
-
-    def fit(version: int) -> int:
-        folder = Path(tempfile.mkdtemp(dir=path.parent))
-        with closing(Store(folder / "empty", version)) as empty:
-            grafts = _grafts(path, folder, version)
-            sound = max(_count_sound_rows(graft, empty) for graft in grafts)
-        shutil.rmtree(folder)
-        return sound
-
-    return max(reversed(formats), key=fit)
+    names, counts = _surviving_roots(path), set(map(_column_count, _pages(path)))
+    for version in reversed(formats[1:]):
+        earlier = _widths(version - 1)
+        for table, width in _widths(version).items():
+            if (width in counts and width != earlier[table]) if table in earlier else table in names:
+                return version
+    return 1
 
 
 class DamagedFile:
     """`empty` is a new store, in the file's format, which shows what the file should be like."""
 
     def __init__(self, path: Path, empty: Store) -> None:
-        self._page_size: int = empty.value("PRAGMA page_size")
+        self._formats = range(1, empty.check_version() + 1)
         self._path = path if _has_schema(path, empty) else _with_borrowed_schema(path, empty)
         # `loose_rows` looks in the file, not in the log.
         with closing(_open(self._path)) as connection, ignoring(*_UNREADABLE):
@@ -66,16 +64,14 @@ class DamagedFile:
                 root = connection.execute(query, (shape.table,)).get
             except _UNREADABLE:
                 return
-        if not isinstance(root, int) or not 1 < root <= os.path.getsize(self._path) // self._page_size:
+        if not isinstance(root, int) or not 1 < root <= os.path.getsize(self._path) // _PAGE_SIZE:
             return
-        with self._path.open("r+b", buffering=0) as file:
-            for start in range(0, os.path.getsize(self._path), self._page_size):
-                file.seek(start)
-                page = file.read(self._page_size)
-                if start != (root - 1) * self._page_size and _column_count(page) == len(shape.names):
-                    file.seek((root - 1) * self._page_size)
-                    file.write(page)
-                    yield from self.rows(shape)
+        # A row that was written before a migration lacks the columns which that added.
+        widths = {_widths(version).get(shape.table) for version in self._formats} - {None}
+        for number, page in enumerate(_pages(self._path), 1):
+            if number != root and _column_count(page) in widths:
+                _write_page(self._path, root, page)
+                yield from self.rows(shape)
 
     def identities(self) -> Iterator[Row]:
         """(pk, source, id) of the sessions, from an index rather than from their rows."""
@@ -102,7 +98,7 @@ def _has_schema(path: Path, empty: Store) -> bool:
 
 
 def _with_borrowed_schema(path: Path, empty: Store) -> Path:
-    candidates = [path, *_grafts(path, path.parent, empty.check_version())]
+    candidates = [*_grafts(path, empty), path]
     return max(candidates, key=lambda candidate: _count_sound_rows(candidate, empty))
 
 
@@ -112,33 +108,91 @@ def _count_sound_rows(path: Path, empty: Store) -> int:
         return sum(bool(row and shape.admits(row)) for shape in shapes for row in _rows(connection, shape))
 
 
-def _grafts(path: Path, folder: Path, version: int) -> Iterator[Path]:
-    """Copies of the file with a new store's schema.
+def _grafts(path: Path, empty: Store) -> Iterator[Path]:
+    """Copies of the file with a new schema, each on another guess at where the tables start.
 
-    A table starts on the same page in every store that was never vacuumed, and in every one that was.
+    What is left of the old schema says so best. Besides, a table of the first format starts on the same
+    page in every store that was never vacuumed, and in every one that was last vacuumed in a given format.
+    A later table may start anywhere, since a migration puts it at the end of the file.
     """
-    for name, is_vacuumed in (("plain", False), ("vacuumed", True)):
-        grafted = folder / name
+    surviving = _surviving_roots(path)
+    guesses = [_first_roots(1, is_vacuumed=False)]
+    guesses += [_first_roots(version, is_vacuumed=True) for version in range(1, empty.check_version() + 1)]
+    layouts = {tuple(sorted((guess | surviving).items())): None for guess in guesses}
+    for number, roots in enumerate(layouts):
+        grafted = path.with_name(f"{path.name}-graft-{number}")
         shutil.copyfile(path, grafted)
         with suppress(FileNotFoundError):
             shutil.copyfile(f"{path}-wal", f"{grafted}-wal")
-        _graft_schema(grafted, folder / f"{name}-template", version, is_vacuumed=is_vacuumed)
+        _graft_schema(grafted, empty, dict(roots))
         yield grafted
 
 
-def _graft_schema(path: Path, template: Path, version: int, *, is_vacuumed: bool) -> None:
-    with closing(Store(template, version)) as store:
+def _first_roots(version: int, *, is_vacuumed: bool) -> dict[str, int]:
+    query = "SELECT name, rootpage FROM sqlite_schema WHERE rootpage"
+    with closing(Store.in_memory(1)) as first, closing(Store.in_memory(version)) as store:
         if is_vacuumed:
             store.rows("VACUUM")
-        size = store.value("PRAGMA page_size")
-        roots = {page for (page,) in store.rows("SELECT rootpage FROM sqlite_schema")}
-    content = bytearray(template.read_bytes())
-    content[_PAGE_COUNT_BYTES] = bytes(4)  # zero: go by the file's length
+        names = {name for name, _ in first.rows(query)}
+        return {name: root for name, root in store.rows(query) if name in names}
+
+
+def _surviving_roots(path: Path) -> dict[str, int]:
+    """The schema has outgrown the first page, so most of it outlives that."""
+    roots, reader = {}, path.with_name(f"{path.name}-schema")
+    with closing(apsw.Connection(str(reader))) as connection:
+        connection.execute("CREATE TABLE entries (type, name, tbl_name, rootpage, sql)")
+    for page in _pages(path):
+        if _column_count(page) == _SCHEMA_COLUMNS and b"CREATE " in page:
+            _write_page(reader, 2, page)
+            with closing(_open(reader)) as connection, ignoring(*_UNREADABLE):
+                query = "SELECT name, rootpage FROM entries WHERE type IN ('table', 'index')"
+                for name, root in connection.execute(query):
+                    if isinstance(name, str) and isinstance(root, int) and root > 1:
+                        roots[name] = root
+    reader.unlink()
+    return roots
+
+
+def _graft_schema(path: Path, empty: Store, roots: dict[str, int]) -> None:
+    """Only the first page is overwritten: SQLite puts the rest of the schema at the end of the file."""
+    with closing(apsw.Connection(":memory:")) as blank:
+        blank.execute("PRAGMA user_version = 1")
+        first = bytearray(blank.serialize("main"))
+    first[_PAGE_COUNT_BYTES] = bytes(4)  # zero: go by the file's length
+    _write_page(path, 1, first)
+    with closing(_open(path)) as connection, ignoring(*_UNREADABLE):
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    _write_page(path, 1, first)
+    Path(f"{path}-wal").unlink(missing_ok=True)
+    entries, last = [], -(-os.path.getsize(path) // _PAGE_SIZE)
+    end = last
+    for kind, name, table, sql in empty.rows(
+        "SELECT type, name, tbl_name, sql FROM sqlite_schema WHERE rootpage"
+    ):
+        if (root := roots.get(name, end + 1)) > end:
+            # An unreadable page of its own, so that the table counts as damaged and not as empty.
+            root = last = last + 1
+            _write_page(path, root, b"\xff" * _PAGE_SIZE)
+        entries.append((kind, name, table, root, sql))
+    with closing(_open(path)) as connection, connection:
+        connection.executemany("INSERT INTO sqlite_schema VALUES (?, ?, ?, ?, ?)", entries)
+
+
+def _widths(version: int) -> dict[str, int]:
+    with closing(Store.in_memory(version)) as store:
+        return {name: len(shape.names) for name, shape in archive_shapes(store).items()}
+
+
+def _pages(path: Path) -> Iterator[bytes]:
+    with path.open("rb", buffering=0) as file:
+        yield from iter(lambda: file.read(_PAGE_SIZE), b"")
+
+
+def _write_page(path: Path, number: int, page: bytes | bytearray) -> None:
     with path.open("r+b") as file:
-        for start in range(0, len(content), size):
-            if start // size + 1 not in roots:
-                file.seek(start)
-                file.write(content[start : start + size])
+        file.seek((number - 1) * _PAGE_SIZE)
+        file.write(page)
 
 
 def _rows(old: apsw.Connection, shape: TableShape) -> Iterator[Row | None]:

@@ -56,8 +56,8 @@ class Store:
                 raise
 
     @classmethod
-    def in_memory(cls) -> "Store":
-        return cls(_MEMORY)
+    def in_memory(cls, version: int | None = None) -> "Store":
+        return cls(_MEMORY, version)
 
     def close(self) -> None:
         self._connection.close()
@@ -104,6 +104,8 @@ class Store:
         """All the steps to `version`, by default the latest, or none of them."""
         version = version or len(MIGRATIONS)
         if self.check_version() < version:
+            if self.is_read_only:
+                raise StoreError(self.needs_writing("it cannot be upgraded to this version's format"))
             self._use_write_ahead_log()
             with self.transaction():
                 # Another process may have got there first.

@@ -71,10 +71,15 @@ def _erase(store: Store, pk: int, source: str, session_id: str) -> None:
 
 
 def merge_into_owner(store: Store, source: str, owner: str) -> None:
-    """Delete a source's sessions that `owner` has too. Pins, names and marks move across."""
+    """Delete a source's sessions that `owner` has too, unless they have more prompts than the owner's.
+
+    Pins, names and marks move across.
+    """
+    prompts = "(SELECT count(*) FROM turns WHERE session = {}.pk AND role = 'user')"
     for old, new, session_id in store.rows(
-        """SELECT old.pk, new.pk, id FROM sessions AS old JOIN sessions AS new USING (id)
-           WHERE old.source = ? AND new.source = ? AND new.has_messages""",
+        f"""SELECT old.pk, new.pk, id FROM sessions AS old JOIN sessions AS new USING (id)
+           WHERE old.source = ? AND new.source = ? AND new.has_messages
+             AND {prompts.format("new")} >= {prompts.format("old")}""",
         (source, owner),
     ):
         with store.transaction():
@@ -138,6 +143,14 @@ def with_unique_content(store: Store) -> set[int]:
            UNION SELECT session FROM names WHERE chosen IS NOT NULL"""
     )
     return {session for (session,) in found}
+
+
+def with_superseded_turns(store: Store) -> set[int]:
+    return {session for (session,) in store.rows("SELECT DISTINCT session FROM turns WHERE superseded")}
+
+
+def turn_keys(store: Store, session: int) -> set[int]:
+    return {key for (key,) in store.rows("SELECT key FROM turns WHERE session = ?", (session,))}
 
 
 def schedule_purge(store: Store) -> None:

@@ -1,7 +1,7 @@
 """Copying every row that can still be read out of a damaged store into a new one."""
 
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import apsw
@@ -20,7 +20,7 @@ def salvage(damaged: Path, target: Path) -> list[str]:
     """
     with closing(Store(target, format_of(damaged))) as into:
         old, incomplete = DamagedFile(damaged, into), []
-        with into.transaction():
+        with into.transaction(), _without_triggers(into):
             for name, shape in archive_shapes(into).items():
                 if not _copy(old.rows(shape), into, shape):
                     incomplete.append(name)
@@ -45,6 +45,17 @@ def is_in_use(path: Path) -> bool:
         except (apsw.Error, UnicodeDecodeError):
             return False
     return False
+
+
+@contextmanager
+def _without_triggers(store: Store) -> Iterator[None]:
+    """The rows that they would add are being copied too."""
+    triggers = store.rows("SELECT name, sql FROM sqlite_schema WHERE type = 'trigger'")
+    for name, _ in triggers:
+        store.rows(f'DROP TRIGGER "{name}"')
+    yield
+    for _, sql in triggers:
+        store.rows(sql)
 
 
 def _copy(rows: Iterable[Row | None], into: Store, shape: TableShape) -> bool:

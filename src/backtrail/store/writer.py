@@ -4,6 +4,7 @@ import msgspec
 from msgspec import json
 
 from backtrail.base.git.layout import Checkout
+from backtrail.base.scrub import differs_only_in_marks
 from backtrail.sources.readers.values import digest
 from backtrail.store import outputs
 from backtrail.store.checkpoints import save_checkpoint
@@ -97,10 +98,11 @@ def _keep_reworded(store: Store, session: int, revision: int, batch: Batch) -> N
         (session, json.encode(list(messages)).decode()),
     ):
         now = messages[key]
+        is_same = now.startswith(before) or differs_only_in_marks(before, now)
         is_unfinished = batch.is_partial and before.startswith(now)
         # A better reader has only left out what nobody said.
         is_trimmed = is_correction and all(line in before for line in now.splitlines())
-        if not now.startswith(before) and not is_unfinished and not is_trimmed:
+        if not (is_same or is_unfinished or is_trimmed):
             store.rows(
                 "UPDATE turns SET key = ?, superseded = 1, revision = ? WHERE key = ? AND session = ?",
                 (digest(f"{key}\0{number}"), revision, key, session),
@@ -174,7 +176,9 @@ def _write_facts(store: Store, session: int, batch: Batch, checkout: Checkout | 
     values = msgspec.structs.asdict(batch.facts)
     values |= {name: json.encode(values[name]).decode() for name in ("metadata", "todos")}
     store.rows(
-        f"UPDATE sessions SET {_SET_FACTS}, source_path = :path, present = 1, has_work = 1 WHERE pk = :pk",
+        f"""UPDATE sessions
+            SET {_SET_FACTS}, source_path = :path, present = 1, has_work = 1, origin_machine = NULL
+            WHERE pk = :pk""",
         values | {"path": batch.source_path, "pk": session},
     )
     # Without a checkout the old link stays: the worktree may have been removed since.

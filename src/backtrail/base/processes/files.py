@@ -60,7 +60,7 @@ def open_files(pid: int) -> list[str]:
 
     try:
         return [file.path for file in psutil.Process(pid).open_files()]
-    except (psutil.Error, ValueError):
+    except (psutil.Error, OSError, SystemError, ValueError):
         return []
 
 

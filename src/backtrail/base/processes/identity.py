@@ -2,6 +2,7 @@
 
 import sys
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 _CLOCK_SLACK_SECONDS = 2
@@ -45,9 +46,22 @@ def start_time(pid: int) -> float | None:
 
     try:
         process = psutil.Process(pid)
-        return None if process.status() == psutil.STATUS_ZOMBIE else process.create_time()
-    except psutil.Error:
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        if sys.platform != "darwin":
+            return process.create_time()
+        # There psutil adds every correction of the clock since its import, to our own start as to any.
+        first = _own_start_as_first_seen()
+        return process.create_time() - (psutil.Process().create_time() - first)
+    except (psutil.Error, OSError, SystemError):
         return None
+
+
+@cache
+def _own_start_as_first_seen() -> float:
+    import psutil
+
+    return psutil.Process().create_time()
 
 
 def _parse_lstart(text: str | None) -> float | None:

@@ -104,7 +104,7 @@ def working_folder(pid: int) -> str | None:
 
     try:
         return psutil.Process(pid).cwd() or None
-    except psutil.Error:
+    except (psutil.Error, OSError, SystemError):
         return None
 
 
@@ -120,7 +120,7 @@ def cpu_seconds(pid: int) -> float | None:
 
     try:
         return float(sum(psutil.Process(pid).cpu_times()[:2]))
-    except psutil.Error:
+    except (psutil.Error, OSError, SystemError):
         return None
 
 
@@ -145,7 +145,7 @@ def _read_from_psutil(pid: int) -> tuple[int, list[str]]:
         process = psutil.Process(pid)
         is_own = not hasattr(os, "getuid") or process.uids().real == os.getuid()
         return (process.ppid(), process.cmdline()) if is_own else (0, [])
-    except psutil.Error:
+    except (psutil.Error, SystemError):  # on macOS, `cmdline` now and then raises the latter
         return 0, []
 
 

@@ -1,136 +1,255 @@
-"""`KEY=value`, JSON, YAML and `--flag value` where the name says that the value is secret."""
+"""Values under a name that says they are secret: in settings, code, structured data and prose."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
-_STEM = "pass(?:word|wd|phrase|code)?|pwd|secret|token|key|credentials?|auth|salt|pat|sig(?:nature)?"
-_NAME_TAIL = r"(?:s|_?(?:base|value|b64|base64|prod|production|live|dev|test|staging|old|new|\d{1,2}))?"
-_SEPARATOR = r"""\\?["']?\]?[ \t]{0,40}(?::=|=>|[:=])[ \t]{0,40}"""
-_BARE_CHARACTER = r"""[^\s"'`\\]"""
-# Only this much of a value is judged, which keeps a long run of `key=key=...` from taking quadratic time.
-_BARE_LENGTH = 200
-_BARE_REST = re.compile(f"{_BARE_CHARACTER}+")
-_VALUE = (
-    r"""(?:(?P<quote>\\?["']|`)(?P<quoted>(?:\\.|[^\n]){1,8000}?)(?P=quote)"""
-    rf"""|["']?(?P<bare>{_BARE_CHARACTER}{{1,{_BARE_LENGTH}}}))"""
-)
+from backtrail.base.scrub.engine import Locate, Rule
+from backtrail.base.scrub.marks import Span
+from backtrail.base.scrub.names import NAME, Name, name_at
+from backtrail.base.scrub.values import Value, is_placeholder, looks_generated, looks_random, value_at
 
-TRIGGER = rf"(?i)(?:{_STEM}){_NAME_TAIL}{_SEPARATOR.replace('{0,40}', '*')}\S"
-# It starts at the stem, which is quick to find; the rest of the name is read backwards from there.
-ASSIGNMENT = (
-    rf"(?P<label>(?i:(?P<stem>{_STEM}){_NAME_TAIL})(?:: ?(?:str|string)(?= ?=))?(?P<separator>{_SEPARATOR}))"
-    rf"""(?![=:>]|""|''){_VALUE}"""
-)
-FLAG_TRIGGER = r"--[\w-]*(?:password|token|secret|api-?key) "
-FLAG = rf"(?P<label>--[\w-]{{0,40}}(?:password|token|secret|api-?key) +)(?![-<|]){_VALUE}"
-BLOCK_TRIGGER = r"(?i)(?:password|secret|token|key): *[|>]"
-BLOCK = (
-    r"(?P<label>(?i:password|secret|token|(?:api|private|secret)_?key): *[|>][+-]? *\n(?P<indent> +))"
-    r"\S[^\n]*(?:\n(?P=indent)[^\n]+)*"
-)
+_QUOTE = r"""\\?["']"""
+_SPACE = r"[ \t]{0,40}"
+# On to the next line, past a diff's sign.
+_BREAK = rf"{_SPACE}(?:(?:\n|\\n)[+-]?{_SPACE})?"
+_CLOSE = rf"(?:{_QUOTE}\]?|\]|`|\*\*?|__)?(?: \([\w -]{{1,20}}\))?"
+_TYPE = r"(?::? {0,2}(?:&?(?:'static )?[sS]tr(?:ing)?\??|bytes|SecretStr|(?:Final|Optional)\[str\]) {0,2}=)"
+_ASSIGNS = rf"{_CLOSE}(?:{_TYPE}|{_SPACE}(?::=|=>|\?=|[:=]))"
+_WRAPPER = r"""(?:(?:SecretStr|Some|String::from|Secret(?:::new)?|\[\]byte|Buffer\.from)\((?=b?["']))?"""
+_SAYS = r"""(?:\(|(?:\*\*|`)? {1,40}\| {1,40}| (?:is now|is|was|to):? |[ \t]{1,40})"""
+_NEXT_LINE = re.compile(r"[(\[\\]?[ \t]{0,40}(?:\n[+-]?[ \t]{0,80}(?:```\w{0,12})?){1,3}(?:- )?")
 
-_NAME_HEAD = re.compile(r"[\w.-]{0,60}$")
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_SECRET_KEY_WORDS = "api access secret private signing sign encryption master auth license account client app"
-_SECRET_KEY_KINDS = (*_SECRET_KEY_WORDS.split(), "session", "service", "admin", "hmac", "jwt", "subscription")
-_PLAIN_KINDS = frozenset(
-    {"public", "pub", "primary", "foreign", "sort", "partition", "cache", "max", "next", "page", "eos", "pad"}
-)
 _NOT_A_VALUE = re.compile(
     r"(?i:true|false|null|none|nil|undefined|yes|no|on|off|str|string|int|bool|boolean|number|bytes|any"
     r"|required|optional|include|omit|same-origin|read|write|bearer|basic|await|new|redacted)"
-)
-_PLACEHOLDER = re.compile(
-    r"«redacted».*|\$[A-Za-z_][A-Z_\d]*|\$[a-z_]+|\$?[{(].*|<.*|%\w+%|%s|[*xX.…•]+|[\[|>]"
+    r"|(?:npm:|workspace:)?[\^~<>=v]{0,2} ?\d+\.(?:\d+|[x*])(?:[.,+ -][\w.,*|<>=^~ ()@/+-]*)?"  # a version
+    r"|.*(?:\[\^?(?:a-z|A-Z|0-9|\\[wWdsS])|a-z\]|A-Za-z).*"  # a regular expression
+    r"|(?:~|\.{1,2})?/[\w.-]+/[\w./-]*|~/[\w./-]*|\./[\w./-]*|https?://.*"
 )
 _CODE = re.compile(
-    r"[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)*[(\[<].*|[A-Za-z_]+(?:\??\.[A-Za-z_]+)+!?"
+    r"[&*!\[-]?[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)*[(\[<].*"
+    r"|[&*!]?[A-Za-z_]+(?:(?:\??\.|::|->)[A-Za-z_]+)+!?|[\[(].*|[\"'`\\]+"
 )
-_IDENTIFIER = re.compile(r"[A-Za-z_-]+")
-_FILE_OR_URL = re.compile(r"(?:~|\.{1,2})?/[\w.-]+/[\w./-]*|~/.*|\./.*|https?://.*")
-# A comma or bracket ends a bare value only where code or data would go on.
-_BARE_END = re.compile(r"[,;)}\]]+$|\)[.\[:]|[;&,](?=[\w.-]{1,40}[=:])")
+_SIMPLE_CODE = re.compile(r"[\w.]+(?:\(|\[\w*\]|\(\w*\))[,:;)]*")
+_LABELS_A_NAME = re.compile(r"""(?i)(?:name|key)\\?["']? ?[:=>] ?\\?["']?[\w.-]*\Z""")
+_IDENTIFIER = re.compile(r"[A-Za-z_-]+\.?")
+
+Judge = Callable[[Name, Value, str], bool]
 
 
-def is_placeholder(value: str) -> bool:
-    """`$TOKEN`, `<your key>` and `****` stand for a secret without being one."""
-    return _PLACEHOLDER.fullmatch(value.strip("\"'")) is not None
-
-
-def value_span(
-    match: re.Match[str], is_secret: Callable[[re.Match[str], str], bool]
-) -> tuple[int, int] | None:
-    """Where the match's value stands, if it is a secret."""
-    start, value = match.start("quoted" if match["quoted"] else "bare"), match["quoted"] or _bare_value(match)
-    if not is_secret(match, value):
-        return None
-    rest = _BARE_REST.match(match.string, start) if match["bare"] and len(value) == _BARE_LENGTH else None
-    return start, rest.end() if rest else start + len(value)
-
-
-def _bare_value(match: re.Match[str]) -> str:
-    bare: str = match["bare"]
-    end = _BARE_END.search(bare)
-    return bare[: end.start()] if end else bare
-
-
-def is_secret_flag(match: re.Match[str], value: str) -> bool:
-    is_next_word = match["bare"] and value.isalpha() and value.islower() and len(value) < 7
-    return bool(value) and not is_next_word and not is_placeholder(value)
-
-
-def is_secret_assignment(match: re.Match[str], value: str) -> bool:
-    if not value or is_placeholder(value) or _NOT_A_VALUE.fullmatch(value) or _FILE_OR_URL.fullmatch(value):
+def _is_assigned_secret(name: Name, value: Value, separator: str) -> bool:
+    text, is_variable = value.text, name.is_upper and separator == "="
+    if not value.is_quoted and text[0] in "=>:" and not looks_random(text):  # part of an operator
         return False
-    head_match = _NAME_HEAD.search(match.string[max(0, match.start() - 60) : match.start()])
-    head, stem = head_match[0] if head_match else "", match["stem"]
-    strength = _name_strength(head, stem)
-    is_variable = stem.isupper() and match["separator"] == "="
-    is_password = stem.lower().startswith(("pass", "pwd"))
-    if strength == "none" or (value.isdigit() and not is_password and len(value) < 12):
+    if text.isdigit() and not (name.is_password and not name.has_suffix) and len(text) < 12:
         return False
-    may_be_code = not is_variable or (match["bare"] and match["bare"].endswith(("(", "[", ")", "]")))
-    if match["bare"] and may_be_code and _CODE.fullmatch(value):
+    if not value.is_quoted and _is_code(value, is_variable=is_variable):
         return False
-    if strength == "weak":
-        return _looks_generated(value, at_least=8 if is_variable and head else 16)
-    if match["bare"] and not is_variable and _IDENTIFIER.fullmatch(value.rstrip(".")):
-        return _is_literal_word(match, value, is_password=is_password)
-    return is_password or is_variable or len(value) >= 6
+    if name.has_suffix:
+        is_setting = is_variable and name.strength == "strong"
+        return (is_setting and name.is_password and len(text) >= 8) or _is_generated(
+            name, value, at_least=8 if name.strength == "strong" else 16
+        )
+    if name.strength == "weak":
+        return looks_generated(text, at_least=8 if is_variable and name.stem != "sig" else 16)
+    if value.prefix.lower().strip("bu"):  # a template or a regular expression, as a rule
+        return _is_generated(name, value)
+    if not value.is_quoted and not is_variable and _IDENTIFIER.fullmatch(text) and not looks_random(text):
+        return _is_literal_word(name, value, separator)
+    return name.is_password or is_variable or len(text) >= 6
 
 
-def _name_strength(head: str, stem: str) -> str:
-    """`strong` if the name alone marks a secret, `weak` if the value must look like one too."""
-    words = [word.lower() for word in _NAME_WORD.findall(head)]
-    before, lowered = words[-1] if words else "", stem.lower()
-    starts_word = not head[-1:].isalpha() or (stem[0].isupper() and head[-1].islower())
-    if before in _PLAIN_KINDS:
-        return "none"
-    if lowered in ("password", "passwd", "passphrase", "passcode", "secret", "token"):
-        return "strong"
-    if lowered == "key" and before.endswith(_SECRET_KEY_KINDS):
-        return "strong"
-    if not starts_word:
-        return "none"
-    if lowered in ("pass", "pwd"):
-        return "strong" if head or lowered == "pwd" else "weak"
-    return "weak" if head or lowered != "key" or stem.isupper() else "none"
+def _is_code(value: Value, *, is_variable: bool) -> bool:
+    word = value.text + value.after
+    if is_variable and not word.endswith(("(", "[", ")", "]", "),", ");")):
+        return False
+    if _SIMPLE_CODE.fullmatch(word):
+        return True
+    if not _CODE.fullmatch(value.text) or looks_random(word):
+        return False
+    # Code that ends a line has closed its brackets, or has just opened one.
+    is_left_open = len(re.findall(r"[(\[<]", word)) > len(re.findall(r"[)\]>]", word))
+    return not (value.ends_line and is_left_open and word[-1].isalnum() and looks_generated(word))
 
 
-def _looks_generated(value: str, at_least: int) -> bool:
-    longest = max(re.split(r"[\s_.:/-]", value), key=len)
-    has_digit = any(character.isdigit() for character in longest)
-    return len(value) >= at_least and len(longest) >= 6 and has_digit and " " not in value
-
-
-def _is_literal_word(match: re.Match[str], value: str, *, is_password: bool) -> bool:
+def _is_literal_word(name: Name, value: Value, separator: str) -> bool:
     """Tell `password: swordfish` from `password=password,` and "the token: it expires"."""
-    if re.fullmatch(rf"(?i)(?:\w*_|[a-z]*(?=(?-i:[A-Z])))?{match['stem']}", value):
+    text = value.text
+    if re.fullmatch(rf"(?i)(?:\w*_|[a-z]*(?=(?-i:[A-Z])))?(?:{name.stem}|key|token|password|secret)", text):
         return False
-    after = match.string[match.end() : match.end() + 3]
-    ends_line = after[:1] in ("", "\n", '"', "'", "`", "\\") or after.lstrip(" ").startswith("#")
-    if match["separator"] == "=":
-        return not match["bare"][len(value) :].startswith((",", ")")) and (is_password or len(value) >= 6)
-    if "=" in match["separator"] and "_" in value:  # `password = proxy_auth`
+    if separator == "=":
+        return not value.after.startswith((",", ")")) and (name.is_password or len(text) >= 6)
+    if "=" in separator and "_" in text:  # `password = proxy_auth`
         return False
-    return len(value) >= 20 or (ends_line and match["bare"] == value and (is_password or len(value) >= 8))
+    is_last = value.ends_line or value.after.startswith(('"', "'", "`", "\\"))
+    return len(text) >= 20 or (is_last and (name.is_password or len(text) >= 8))
+
+
+def _is_generated(name: Name, value: Value, _: str = "", *, at_least: int = 8) -> bool:
+    """For places where words and code stand far more often than secrets do."""
+    text = value.text.rstrip(".?!:")
+    if len(value.text) < (at_least if name.strength == "strong" else 16):
+        return False
+    if re.fullmatch(r"[\w-]+", text) and re.search(r"[A-Za-z]", text) and not text.startswith("0x"):
+        is_chosen = name.is_password and "_" not in text and "-" not in text
+        is_single_case = len(text) >= 20 and len(re.findall(r"[A-Za-z]\d", text)) >= 3
+        if (is_chosen or is_single_case) and looks_generated(text):
+            return True
+    is_word = text.isalpha() and text[1:].islower()
+    return not is_word and looks_random(value.text)
+
+
+def _is_any_value(name: Name, value: Value, _: str) -> bool:
+    """For places that hold only data."""
+    return (name.strength == "strong" and not name.has_suffix) or _is_generated(name, value)
+
+
+def _is_spoken_secret(name: Name, value: Value, separator: str) -> bool:
+    is_code = not value.is_quoted and (separator == "(" or _is_code(value, is_variable=False))
+    return name.strength == "strong" and not is_code and _is_generated(name, value)
+
+
+def _named(judge: Judge) -> Locate:
+    def locate(match: re.Match[str]) -> Iterator[Span]:
+        text = match.string
+        if not (name := name_at(text, *match.span("name"))):
+            return
+        below = _NEXT_LINE.match(text, match.end())
+        value = value_at(text, below.end() if below else match.end())
+        if not value or is_placeholder(value.text) or _NOT_A_VALUE.fullmatch(value.text):
+            return
+        if below:
+            is_alone = value.ends_line and not value.text.endswith(":")
+            is_secret = is_alone and _is_spoken_secret(name, value, "")
+        else:
+            is_secret = judge(name, value, text[match.end("name") : match.end()])
+        if is_secret:
+            yield value.span
+
+    return locate
+
+
+def _in_pair(match: re.Match[str]) -> Iterable[Span]:
+    is_pair = _LABELS_A_NAME.search(match.string[max(0, match.start() - 80) : match.start()])
+    return _named(_is_any_value)(match) if is_pair else ()
+
+
+def _in_element(match: re.Match[str]) -> Iterator[Span]:
+    name, text = name_at(match.string, *match.span("name")), match["secret"]
+    if name and not is_placeholder(text) and not _NOT_A_VALUE.fullmatch(text):
+        value = Value(text, match.span("secret"), is_quoted=True)
+        if _is_any_value(name, value, "") if name.is_password else _is_generated(name, value):
+            yield value.span
+
+
+def _after(label: str, rest: str, locate: Locate, examples: list[str], harmless: list[str]) -> Rule:
+    """A rule for a name and a `label`. `rest` leads from there to the value."""
+    pattern = f"(?P<name>{NAME}){label}{rest}"
+    return Rule(NAME + label, pattern, locate, examples=examples, harmless=harmless)
+
+
+_BLOCK = r"(?i:password|secret|token|(?:api|private|secret)_?key): {0,9}[|>][+-]? {0,9}\n"
+
+RULES = (
+    Rule(
+        _BLOCK,
+        rf"{_BLOCK}[+-]?(?P<indent> ++)(?P<secret>\S[^\n]*+(?:\n[+-]?(?=[ ]*+\S)(?P=indent)[^\n]++)*+)",
+        examples=["private_key: |\n  @@\nport: 1", "password: >-\n    @@"],
+    ),
+    _after(
+        rf"(?:{_QUOTE}|</\w{{1,12}}>)?,?{_BREAK}(?:{_QUOTE}|<)?(?:Parameter)?[vV]alue(?:{_QUOTE})?{_SPACE}[:=>]",
+        _SPACE,
+        _in_pair,
+        [
+            "env:\n  - name: DB_PASSWORD\n    value: @@",
+            '- name: API_TOKEN\n  value: "@@"',
+            '{"name": "CLIENT_SECRET", "value": "@@"}',
+            '{\n  "key": "apiKey",\n  "value": "@@"\n}',
+            '<add key="ClearTextPassword" value="@@" />',
+            "<name>fs.s3a.secret.key</name>\n<value>@@</value>",
+            "ParameterKey=DBPassword,ParameterValue=@@",
+        ],
+        [
+            "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:",
+            "- name: TOKEN_TTL\n  value: one-hour",
+            "token, value = parse(value)",
+        ],
+    ),
+    Rule(
+        rf"""{NAME}["']?>""",
+        rf"""(?P<name>{NAME})["']?>(?:<!\[CDATA\[)?(?P<secret>[^\s<][^\n<]{{0,400}}?)(?=(?:\]\]>)?</)""",
+        _in_element,
+        examples=["<password>@@</password>", "<ApiKey>@@</ApiKey>", '<entry key="db.password">@@</entry>'],
+        harmless=["<password>${env.PASSWORD}</password>", '<span class="token">return</span>'],
+    ),
+    _after(
+        _ASSIGNS,
+        rf"""(?!""[\s,)]|''[\s,)])(?:\*\*(?=\s)|__(?=\s))?{_SPACE}{_WRAPPER}""",
+        _named(_is_assigned_secret),
+        [
+            "DB_PASSWORD=@@",
+            "export DB_PRIMARY_PASSWORD=@@ && make",
+            "CACHE_PASSWORD=@@",
+            "NEXT_SECRET=@@",
+            "DB_PASSWORD_READONLY=@@",
+            "API_KEY_OPENWEATHER=@@",
+            "db:\n  password: @@\n  port: 5432",
+            "password: Xy7(<alnum 12>",
+            "DB_PASSWORD={<alnum 12>",
+            '{"apiKeyStaging": "@@", "user": "admin"}',
+            'SECRET_KEY = b"@@"',
+            'let token: &str = "@@";',
+            'password = SecretStr("@@")',
+            "API Key: @@",
+            "**Password:** @@",
+            "- **Client secret**: `@@`",
+            "Access token (staging): @@",
+            "password:\n  @@",
+            'SECRET_KEY = (\n    "@@"\n)',
+            "Your API key:\n\n```\n@@\n```",
+            "Server=db;Password=@@;Database=shop",
+        ],
+        [
+            "token = get_token(user)",
+            'if token=="auto" or token::KIND:',
+            "signing_keys: list[PyJWK]",
+            'TOKEN = r"[A-Za-z0-9]+"',
+            "decode(ids, skip_special_tokens=True)[0]",
+            "password_file: /run/secrets/db",
+            '"js-tokens": "^4.0.0",',
+            "if not password:\n    raise ValueError",
+            "src/token.py:120:def read_token2(stream):",
+            'token = f"{prefix}-{number}"',
+            "cache_key = 'rates-2026-03-01-eur'",
+            "TOKEN_URL=https://example.com/oauth2/token",
+        ],
+    ),
+    _after(
+        rf"{_QUOTE}(?:\]|\))? {{0,2}}(?:,|\|\||\?\?|or) {{0,2}}",
+        r"""(?:default=)?(?=b?\\?["'])""",
+        _named(_is_spoken_secret),
+        [
+            "define('DB_PASSWORD', '@@');",
+            'os.environ.get("API_TOKEN", "@@")',
+            'props.setProperty("password", "@@")',
+            'headers.set("X-Api-Key", "@@")',
+        ],
+        ['fields = ["password", "email"]', 'kinds = ("token", "utf8mb4")'],
+    ),
+    Rule(
+        # The value has a digit, a symbol or a capital inside it, which few words do.
+        rf"(?i:pass(?:word|wd|phrase)?|secret|token|key){_SAYS}[^\s=:][a-z]{{0,40}}[!-+/-9;-@A-^{{-~]",
+        rf"(?P<name>[A-Za-z]+){_SAYS}",
+        _named(_is_spoken_secret),
+        examples=[
+            "The password is @@",
+            "my API key is `@@`",
+            "| Password | @@ |",
+            "ENV DB_PASSWORD @@",
+            "aws configure set aws_secret_access_key @@",
+            "requirepass @@",
+            'client.setPassword("@@");',
+        ],
+        harmless=["The token is base64-encoded.", "read_token(stream2)"],
+    ),
+)

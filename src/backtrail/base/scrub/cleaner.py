@@ -1,14 +1,18 @@
-"""Applies the rules. One linear RE2 pass tells which of them a text needs at all."""
+"""Repairs a text, and applies the built-in rules and the user's patterns to it."""
 
 import re
 from collections.abc import Iterable
 from functools import cache
 from hashlib import sha256
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-REDACTED = "«redacted»"
+from backtrail.base.scrub.own_patterns import OwnPattern
+
+if TYPE_CHECKING:
+    from backtrail.base.scrub.engine import Triggers
+
 # Raise this when a rule catches more: stored text is then scrubbed again.
-VERSION = 1
+VERSION = 2
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPE_SEQUENCE = re.compile(
@@ -21,7 +25,7 @@ _CONTROL_CLASS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff]"
 _CONTROL = re.compile(_CONTROL_CLASS)
 # No rule changes these. Most queries and tool names are such, and then the rules need not even load.
 PLAIN_WORDS = re.compile(r"[A-Za-z][a-z]{0,15}(?: [A-Za-z][a-z]{0,15}){0,15}\??")
-_NEEDS_REPAIR, _FIRST_RULE = 1, 2
+_NEEDS_REPAIR, _FIRST_RULE = 0, 1
 
 
 def repair(text: str) -> str:
@@ -29,8 +33,9 @@ def repair(text: str) -> str:
     text = _SURROGATE.sub("\ufffd", text)
     if not _CONTROL.search(text):
         return text
-    text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
-    return _CONTROL.sub("", text)
+    text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n")
+    is_diff = text.startswith("@@ -")  # it must not gain lines
+    return _CONTROL.sub("", text if is_diff else text.replace("\r", "\n"))
 
 
 class Cleaner:
@@ -38,12 +43,15 @@ class Cleaner:
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self.patterns = tuple(patterns)
-        self._compiled = [re.compile(pattern) for pattern in self.patterns]
+        self.own = [OwnPattern(pattern) for pattern in self.patterns]
 
     @property
     def version(self) -> str:
         """Changes with the rules and the user's patterns, which it hashes because they may be secrets."""
         return f"{VERSION}.{sha256(repr(sorted(self.patterns)).encode()).hexdigest()[:16]}"
+
+    def has_patterns_of(self, version: str | None) -> bool:
+        return self.version.partition(".")[2] == (version or "").partition(".")[2]
 
     def __call__(self, text: str) -> str:
         return self._clean(text, guess=True)
@@ -66,52 +74,29 @@ class Cleaner:
         return value
 
     def _clean(self, text: str, *, guess: bool) -> str:
-        if not self._compiled and PLAIN_WORDS.fullmatch(text):
+        if not self.own and PLAIN_WORDS.fullmatch(text):
             return text
-        triggered = _triggered(text)
-        if len(triggered) == 1 and not self._compiled:
+        triggered = _triggers().in_text(text)
+        if not triggered and not self.own:
             return text
         from backtrail.base.scrub.rules import RULES
 
         if _NEEDS_REPAIR in triggered:
             # A colour code in the middle of a key would hide it from the rules.
             text = repair(text)
-            triggered = _triggered(text)
-        for pattern in self._compiled:
-            text = _redact_outside_marks(pattern, text)
+            triggered = _triggers().in_text(text)
         for number in triggered:
             if number >= _FIRST_RULE and (guess or not RULES[number - _FIRST_RULE].is_guess):
                 text = RULES[number - _FIRST_RULE].apply(text)
+        # These come last: one that took part of a key, or of its label, would hide the rest from the rules.
+        for pattern in self.own:
+            text = pattern.apply(text)
         return text
 
 
-def _redact_outside_marks(pattern: re.Pattern[str], text: str) -> str:
-    return REDACTED.join(
-        pattern.sub(lambda match: REDACTED if match[0] else "", part) for part in text.split(REDACTED)
-    )
-
-
-def _triggered(text: str) -> list[int]:
-    triggers, total = _triggers()
-    try:
-        found = triggers.Match(text.encode())
-    except UnicodeEncodeError:
-        found = None
-    # The empty pattern always matches, so no result means that the pass failed: then try everything.
-    return sorted(found) if found else list(range(total))
-
-
 @cache
-def _triggers() -> tuple[Any, int]:
-    import re2
-
+def _triggers() -> "Triggers":
+    from backtrail.base.scrub.engine import Triggers
     from backtrail.base.scrub.rules import RULES
 
-    options = re2.Options()
-    options.max_mem = 16 << 20
-    triggers = re2.Set.SearchSet(options)
-    patterns = ["", _CONTROL_CLASS, *(rule.trigger for rule in RULES)]
-    for pattern in patterns:
-        triggers.Add(pattern.encode())
-    triggers.Compile()
-    return triggers, len(patterns)
+    return Triggers([_CONTROL_CLASS, *(rule.trigger for rule in RULES)])

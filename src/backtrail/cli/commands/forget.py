@@ -48,7 +48,11 @@ def command(
             _undo(workspace, session_id, project, as_json)
             return
         result = forget(
-            workspace, session_id, project=project, confirm=lambda plan: not dry_run and (yes or _ask(plan))
+            workspace,
+            session_id,
+            project=project,
+            confirm=lambda plan: not dry_run and (yes or _ask(plan)),
+            tell_remotes=_tell_remotes,
         )
         if as_json:
             print_json(workspace.envelope(result))
@@ -62,6 +66,16 @@ def command(
                 click.echo(f"  {holder.kind}: {holder.place}")
         if len(transcripts) > _MOST_LISTED:
             click.echo(f"  and {count(len(transcripts) - _MOST_LISTED, 'more transcript')}; --json lists all")
+
+
+def _tell_remotes(workspace: "Workspace") -> list[str]:
+    from backtrail.features.sync.remotes import sync
+
+    remotes = sync(workspace).remotes
+    for remote in remotes:
+        if remote.problem:
+            workspace.warn(f"{remote.name} hears of this at the next sync: {remote.problem}")
+    return [remote.name for remote in remotes if not remote.problem]
 
 
 def _summary(verb: str, plan: "Forgetting") -> str:
@@ -82,6 +96,8 @@ def _summary(verb: str, plan: "Forgetting") -> str:
 
 def _ask(plan: "Forgetting") -> bool:
     click.echo(_summary("This erases", plan), err=True)
+    if remotes := [holder.place for holder in plan.still_held_by if holder.kind == "remote"]:
+        click.echo(f"It is erased from these remotes too: {', '.join(remotes)}.", err=True)
     click.echo("Go on? [y/N] ", err=True, nl=False)
     answer = sys.stdin.buffer.readline(100) if sys.stdin else b""
     if not answer.endswith(b"\n") or not sys.stdin.isatty():
@@ -97,6 +113,7 @@ def _undo(workspace: "Workspace", session_id: str | None, project: str | None, a
     from backtrail.features.upkeep.forget import undo_forget
 
     undone = undo_forget(workspace, session_id, project=project)
+    _tell_remotes(workspace)
     if as_json:
         print_json(workspace.envelope(undone))
         return

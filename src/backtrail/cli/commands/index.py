@@ -23,9 +23,10 @@ if TYPE_CHECKING:
 @click.option(
     "--background", is_flag=True, help="Use one core at low priority, and stop embedding on battery."
 )
+@click.option("--confirm-redact", is_flag=True, help="Apply a redact pattern that was refused.")
 @options.json_option
 @options.verbose_option
-def command(full: bool, no_embed: bool, background: bool, as_json: bool) -> None:
+def command(full: bool, no_embed: bool, background: bool, confirm_redact: bool, as_json: bool) -> None:
     """Read all history now, and make it searchable.
 
     The first run downloads the embedding model. Embedding can be interrupted: the next run carries on.
@@ -33,6 +34,8 @@ def command(full: bool, no_embed: bool, background: bool, as_json: bool) -> None
     from backtrail.features.search.indexer import only_one, step_aside
 
     with options.open_workspace() as workspace:
+        if confirm_redact:
+            workspace.confirm_patterns()
         if not background:
             _index(workspace, full=full, embed=not no_embed, background=False, as_json=as_json)
             return

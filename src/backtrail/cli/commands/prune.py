@@ -20,12 +20,15 @@ def command(dry_run: bool, yes: bool, as_json: bool) -> None:
     """Drop old sessions, and those of deleted projects.
 
     The first rule that fits decides: pinned, keep; has an open todo, keep; project directory gone, drop;
-    active within max_age_days, keep; otherwise drop.
+    active within max_age_days, keep; otherwise drop. In a script without --yes, an only copy goes by age
+    alone.
     """
     from backtrail.features.upkeep.prune import prune
 
     with options.open_workspace() as workspace:
-        result = prune(workspace, dry_run=dry_run, confirm=lambda verdicts: yes or _ask(verdicts))
+        can_ask = sys.stdin and sys.stdin.isatty()
+        confirm = (lambda verdicts: yes or _ask(verdicts)) if yes or can_ask else None
+        result = prune(workspace, dry_run=dry_run, confirm=confirm)
         doomed = [verdict for verdict in result.verdicts if not verdict.keep]
         if as_json:
             print_json(workspace.envelope(result))
@@ -52,9 +55,8 @@ def _print_verdicts(verdicts: list["Verdict"]) -> None:
 
 
 def _ask(verdicts: list["Verdict"]) -> bool:
-    """A script is not asked; it gets the warning."""
     lost = [verdict for verdict in verdicts if verdict.only_copy and not verdict.keep]
-    if not lost or not (sys.stdin and sys.stdin.isatty()):
+    if not lost:
         return True
     for verdict in lost:
         click.echo(f"  {verdict.id}  {verdict.title}", err=True)

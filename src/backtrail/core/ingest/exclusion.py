@@ -1,36 +1,64 @@
-"""Sessions that were stored before their folder was excluded."""
+"""The folders in `exclude`, and the sessions that were stored before their folder was among them."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable
+from pathlib import Path
 
 from backtrail.base.paths import is_within
+from backtrail.base.scrub import REDACTED, Cleaner
+from backtrail.core.ingest.archive import Archive
 from backtrail.core.ingest.scan import Scan
-from backtrail.store import removal
+from backtrail.sources.readers.values import digest
+from backtrail.store import checkpoints, removal
 from backtrail.store.database import Store
 from backtrail.store.sessions import every_session
 
 
-def drop_excluded(store: Store, folders: Sequence[str], scan: Scan) -> int:
-    """Delete those that their transcripts could restore, and return how many others stay.
+class Exclusions:
+    def __init__(self, folders: Iterable[Path], clean: Cleaner) -> None:
+        self.folders = sorted(
+            {form for folder in folders for form in (str(folder), os.path.realpath(folder))}
+        )
+        self._clean = clean
+        self._verdicts: dict[str, bool] = {}
 
-    The others are only hidden, since a line in the settings must not destroy the only copy of anything.
+    @property
+    def version(self) -> str:
+        return str(digest(repr(self.folders)))
+
+    def covers(self, *places: str | None) -> bool:
+        """A place that redaction has changed counts if an excluded folder would be changed alike."""
+        return bool(self.folders) and any(self._covers(place) for place in places if place)
+
+    def _covers(self, place: str) -> bool:
+        if place not in self._verdicts:
+            folders = [*map(self._clean.path, self.folders)] if REDACTED in place else self.folders
+            forms = {place, os.path.realpath(place)} if os.path.isabs(place) else {place}
+            self._verdicts[place] = any(is_within(form, folder) for form in forms for folder in folders)
+        return self._verdicts[place]
+
+
+def drop_excluded(store: Store, exclusions: Exclusions, scan: Scan, *, is_new: bool) -> int:
+    """Delete those that their transcripts could restore, and return how many others stay, hidden.
+
+    With `is_new`, the settings have changed. The sessions are then read again, which shows whether a
+    redacted folder really is an excluded one.
     """
-    rows = every_session(store) if folders else []
-    places = {place for row in rows for place in (row.cwd, row.worktree, row.repository) if place}
-    inside = {place for place in places if any(is_within(place, folder) for folder in folders)}
-    excluded = removal.families(row for row in rows if inside & {row.cwd, row.worktree, row.repository})
+    rows = every_session(store) if exclusions.folders else []
+    excluded = removal.families(
+        row
+        for row in rows
+        if exclusions.covers(row.cwd, row.worktree, row.repository)
+        and (is_new or REDACTED not in (row.cwd or ""))
+    )
     if not excluded:
         return 0
-    unique = removal.with_unique_content(store)
-    restorable = [
-        family
-        for family in excluded
-        if all(
-            row.pk not in unique
-            and (found := scan.found.get((row.source, row.id)))
-            and found.ref.path == row.source_path
-            for row in family.members
-        )
-    ]
-    for family in restorable:
-        removal.delete_family(store, family, None)
-    return len(excluded) - len(restorable)
+    archive, marked, hidden = Archive(store, scan), removal.with_unique_content(store), 0
+    for family in excluded:
+        if any(row.pk in marked for row in family.members) or archive.is_only_copy(family.members):
+            hidden += 1
+        else:
+            removal.delete_family(store, family, None)
+        if is_new:
+            checkpoints.forget(store, [(row.source, row.id) for row in family.members])
+    return hidden

@@ -5,7 +5,6 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import closing
-from pathlib import Path
 
 from msgspec import Struct, field, structs
 
@@ -13,17 +12,18 @@ from backtrail.base import subprocesses
 from backtrail.base.git.layout import Checkout, find_checkout
 from backtrail.base.locks import exclusive
 from backtrail.base.log import ignoring, log_step
-from backtrail.base.paths import Paths, is_within
-from backtrail.base.scrub import Cleaner
+from backtrail.base.paths import Paths
+from backtrail.base.scrub import REDACTED, Cleaner
 from backtrail.base.text.prose import count
+from backtrail.core.ingest import new_patterns
+from backtrail.core.ingest.archive import Archive
 from backtrail.core.ingest.duplicates import drop_yielded, merge_duplicates
-from backtrail.core.ingest.exclusion import drop_excluded
+from backtrail.core.ingest.exclusion import Exclusions, drop_excluded
 from backtrail.core.ingest.format_drift import drifted_sources
 from backtrail.core.ingest.job import Done, Failed, Job, parser_version, run_job
 from backtrail.core.ingest.scan import Found, Identity, Scan, is_current, scan_sources
 from backtrail.errors import StoreError
 from backtrail.sources.base import Source
-from backtrail.sources.readers.values import digest
 from backtrail.store import checkpoints, removal, rescrub, sessions, writer
 from backtrail.store.database import Store
 from backtrail.store.records import Batch
@@ -68,7 +68,7 @@ class Refresh:
         store: Store,
         paths: Paths,
         clean: Cleaner,
-        exclude: Sequence[Path],
+        exclusions: Exclusions,
         options: RefreshOptions,
         progress: Progress | None,
         *,
@@ -76,9 +76,7 @@ class Refresh:
     ) -> None:
         self._keep_diffs = keep_diffs
         self._store, self._paths, self._clean, self._options = store, paths, clean, options
-        self._exclude = sorted(
-            {form for folder in exclude for form in (str(folder), os.path.realpath(folder))}
-        )
+        self._exclusions = exclusions
         self._progress = progress or (lambda *_: None)
         self._deadline = None if options.budget is None else time.monotonic() + options.budget
         self._report = RefreshReport()
@@ -99,6 +97,8 @@ class Refresh:
         must_scrub = not rescrub.is_scrubbed(store, self._clean)
         if store.is_read_only:
             return self._without_writing(scan, must_scrub)
+        if must_scrub:
+            new_patterns.refuse_destructive(store, self._clean)
         if must_scrub or not self._exclusions_are_current() or self._stale(scan):
             # Nothing may be shown from rows that the current rules have not seen.
             wait = None if must_scrub and store.meta("scrubber") else options.wait
@@ -133,17 +133,17 @@ class Refresh:
             self._report.warnings.append(cleaned)
 
     def _exclusions_are_current(self) -> bool:
-        return bool(self._store.meta("exclude") == str(digest(repr(self._exclude))))
+        return bool(self._store.meta("exclude") == self._exclusions.version)
 
     def _apply_settings(self, scan: Scan) -> None:
-        if not rescrub.is_scrubbed(self._store, self._clean):
-            self._paths.clear_quotations()
-            if self._store.meta("scrubber"):
-                removal.schedule_purge(self._store)
-            rescrub.rescrub(self._store, self._clean)
-        hidden = drop_excluded(self._store, self._exclude, scan)
-        if not self._exclusions_are_current():
-            if self._exclude:
+        must_scrub = not rescrub.is_scrubbed(self._store, self._clean)
+        is_new = not self._exclusions_are_current()
+        # First, while the stored folders are as the last rules left them.
+        hidden = drop_excluded(self._store, self._exclusions, scan, is_new=is_new)
+        if must_scrub:
+            self._scrub_again(scan)
+        if is_new:
+            if self._exclusions.folders:
                 self._paths.clear_quotations()
             if hidden:
                 self._warn(
@@ -152,7 +152,20 @@ class Refresh:
                 )
             with self._store.transaction():
                 checkpoints.forget_unstored(self._store)
-                self._store.set_meta("exclude", str(digest(repr(self._exclude))))
+                self._store.set_meta("exclude", self._exclusions.version)
+
+    def _scrub_again(self, scan: Scan) -> None:
+        store = self._store
+        self._paths.clear_quotations()
+        if store.meta("scrubber"):
+            removal.schedule_purge(store)
+        archive = Archive(store, scan)
+        changed = sessions.sessions_by_pk(store, list(rescrub.rescrub(store, self._clean)))
+        new_patterns.accept(store, self._clean)
+        if lost := sum(archive.is_only_copy([row]) for row in changed):
+            self._warn(
+                f"The new redaction rules took text from {count(lost, 'session')} that only the store has."
+            )
 
     def _stale(self, scan: Scan) -> list[Found]:
         options = self._options
@@ -226,18 +239,28 @@ class Refresh:
 
     def _commit(self, item: Found, result: Done) -> bool:
         batch = result.batch
-        checkout = self._checkout(batch)
-        places = [place for place in (batch.facts.cwd, *(checkout or ())) if place]
-        is_excluded = any(is_within(place, folder) for place in places for folder in self._exclude)
-        if not is_excluded and writer.write_batch(self._store, batch, checkout):
+        if not self._is_excluded(item, batch) and writer.write_batch(
+            self._store, batch, self._checkout(batch)
+        ):
             if result.skipped:
                 self._skipped.setdefault(item.source.name, Counter()).update(result.skipped)
                 log_step(f"skipped in {batch.source_path}: {result.skipped}")
             return True
-        # Note that the source was seen as it is now, and keep nothing of its text.
-        seen = structs.replace(batch.checkpoint, fingerprint=item.ref.fingerprint, state=None, watched={})
-        checkpoints.save_checkpoint(self._store, *item.identity, seen)
+        seen = structs.replace(batch.checkpoint, fingerprint=item.ref.fingerprint)
+        checkpoints.pass_over(self._store, *item.identity, seen)
         return False
+
+    def _is_excluded(self, item: Found, batch: Batch) -> bool:
+        cwd = batch.facts.cwd
+        if not self._exclusions.folders or not cwd:
+            return False
+        if REDACTED in cwd and self._clean.patterns:
+            if item.identity in self._resumable and checkpoints.load_state(self._store, *item.identity):
+                return False  # its first part was judged and stored
+            unredacted = run_job(Job(item.source, item.ref, (), None, keep_diffs=False))
+            cwd = (isinstance(unredacted, Done) and unredacted.batch.facts.cwd) or cwd
+        checkout = None if batch.facts.host else find_checkout(cwd, self._paths.home)
+        return self._exclusions.covers(cwd, *(checkout or ()))
 
     def _checkout(self, batch: Batch) -> Checkout | None:
         return None if batch.facts.host or not batch.facts.cwd else self._find_checkout(batch.facts.cwd)

@@ -15,7 +15,7 @@ from typing import IO, Any
 from backtrail.base.log import ignoring
 from backtrail.core.llm.errors import ContextTooLong, ModelTimeout, ModelUnavailable
 from backtrail.core.llm.http import error_detail
-from backtrail.core.llm.protocol import Message, OnText, Reply, Request, with_schema_in_prompt
+from backtrail.core.llm.protocol import Message, OnText, Reply, Request
 from backtrail.core.llm.replies import field, whole_number
 
 DEFAULT_MODEL = "haiku"
@@ -68,7 +68,7 @@ class ClaudeCommand:
             return self._run(request, _SAFE_MODE_BY_HAND, on_text)
 
     def _run(self, request: Request, isolation: Sequence[str], on_text: OnText | None) -> Reply:
-        messages = with_schema_in_prompt(request)
+        messages = request.messages
         system = "\n\n".join(message.content for message in messages if message.role == "system")
         argv = [self.executable(), "-p", "--no-session-persistence", *isolation, "--tools", ""]
         argv += ["--model", self.model, "--output-format", *(_STREAMED if on_text else ["json"])]

@@ -17,7 +17,7 @@ from backtrail.base.text.tokens import estimate_tokens
 from backtrail.core.llm.errors import BadReply, CutOff, ModelError
 from backtrail.core.llm.protocol import Backend, Message, OnText, Reply, Request, Schema
 from backtrail.core.llm.replies import CleanStream, find_json, without_thinking
-from backtrail.core.llm.schemas import schema_of
+from backtrail.core.llm.schemas import schema_of, with_schema
 from backtrail.store import replies
 from backtrail.store.database import Store
 
@@ -77,7 +77,7 @@ class Model:
         None, it is deleted with any session or note. A reply that `accept` raises on is not cached.
         """
         cleaned = tuple(Message(message.role, self._clean(message.content)) for message in messages)
-        request = Request(cleaned, schema, max_tokens)
+        request = Request(with_schema(cleaned, schema), schema, max_tokens)
         key = sha256(json.encode([self.backend, self.name, request])).digest()
         stream = CleanStream(self._clean, on_text) if on_text else None
         reply = (self._recall(key) if cache else None) or self._ask(request, stream)

@@ -5,6 +5,7 @@ import http.client
 import ipaddress
 import json
 import socket
+import ssl
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -119,10 +120,24 @@ class Server:
                         wire.settimeout(left)
 
     def _connect(self, timeout: float) -> http.client.HTTPConnection:
-        kind = http.client.HTTPSConnection if self._is_secure else http.client.HTTPConnection
+        patience = min(timeout, _CONNECT_SECONDS)
         try:
-            connection = kind(self.host, self._port, timeout=min(timeout, _CONNECT_SECONDS))
+            if self._is_secure:
+                import truststore
+
+                # The system's own certificates: python.org's build for macOS comes with none.
+                trust = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                connection: http.client.HTTPConnection = http.client.HTTPSConnection(
+                    self.host, self._port, timeout=patience, context=trust
+                )
+            else:
+                connection = http.client.HTTPConnection(self.host, self._port, timeout=patience)
             connection.connect()
+        except ssl.SSLCertVerificationError as error:
+            raise ModelUnavailable(
+                f"The certificate of {self.url} is not trusted ({error_detail(error)}). "
+                "Add its issuer to this system's certificates, or correct the address."
+            ) from error
         except (OSError, http.client.InvalidURL) as error:
             reason = getattr(error, "strerror", None) or error
             raise Unreachable(

@@ -26,6 +26,7 @@ class Ollama:
     ) -> None:
         self.model = model
         self._env, self._named, self._context, self._timeout = env, named, context, timeout
+        self._always_reasons = False
 
     @cached_property
     def server(self) -> Server:
@@ -44,28 +45,39 @@ class Ollama:
             "model": self.model,
             "messages": to_builtins(request.messages),
             "stream": on_text is not None,
-            "think": False,
+            # Asked for, the thoughts of a model that cannot do without them come apart from its reply.
+            "think": self._always_reasons,
             # Left to itself, Ollama drops the start of a long prompt, instructions first.
             "truncate": False,
             "shift": False,
             "options": {"num_ctx": self.window(), "num_predict": request.max_tokens, "temperature": 0.2},
             **({"format": request.schema} if request.schema else {}),
         }
-        text = ""
+        text, is_in_doubt = "", not self._always_reasons and self._may_ignore_think()
         with self._explained():
             for part in self._parts(body):
                 if part.get("error"):
                     raise self._failure(error_detail(part))
                 text += (piece := field(field(part, "message", dict), "content", str))
-                if on_text and piece:
+                if on_text and piece and not is_in_doubt:
                     on_text(piece)
                 if part.get("done") or on_text is None:
                     used = whole_number(part.get("prompt_eval_count")), whole_number(part.get("eval_count"))
                     # Older versions ignore `truncate`, and cut the prompt to fill the window exactly.
                     if used[0] >= self.window() and on_text is None:
                         raise self._failure("context length")
-                    return Reply(text, *used, cut_off=part.get("done_reason") == "length")
+                    cut_off = part.get("done_reason") == "length"
+                    if is_in_doubt and (cut_off or "</think>" in text):
+                        self._always_reasons = True
+                        text = text if "</think>" in text else ""  # it may all be thoughts
+                    return Reply(text, *used, cut_off=cut_off)
         raise broke_off(self.server.url)
+
+    def _may_ignore_think(self) -> bool:
+        """A model that can be told not to reason has a template that closes the thought for it."""
+        template = field(self._description, "template", str)
+        can_reason = "thinking" in field(self._description, "capabilities", list)
+        return can_reason and template.rfind("<think>") >= template.rfind("</think>")
 
     def _parts(self, body: dict[str, Any]) -> Iterator[dict[str, Any]]:
         if body["stream"]:

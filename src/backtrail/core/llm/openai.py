@@ -13,8 +13,9 @@ from backtrail.base.log import log_step
 from backtrail.base.scrub import REDACTED
 from backtrail.core.llm.errors import BadReply, ContextTooLong, ModelError, ModelUnavailable
 from backtrail.core.llm.http import Server, StatusError, Unreachable, broke_off, error_detail
-from backtrail.core.llm.protocol import OnText, Reply, Request, with_schema_in_prompt
+from backtrail.core.llm.protocol import OnText, Reply, Request
 from backtrail.core.llm.replies import field, whole_number
+from backtrail.core.llm.schemas import strict_form
 
 DEFAULT_MODEL = "gpt-5.4"
 _OPENAI_HOST = "api.openai.com"
@@ -104,20 +105,20 @@ class OpenAI:
                 retries += 1
 
     def _body(self, request: Request, refused: frozenset[str], *, is_stream: bool) -> dict[str, Any]:
-        messages = with_schema_in_prompt(request) if "response_format" in refused else request.messages
-        body = {"model": self.model, "messages": to_builtins(messages), "stream": is_stream}
+        body = {"model": self.model, "messages": to_builtins(request.messages), "stream": is_stream}
         body |= {"max_tokens": request.max_tokens, "temperature": 0.2}
         if "max_tokens" in refused:
             body["max_completion_tokens"] = request.max_tokens + _REASONING_TOKENS
         if is_stream:
             body["stream_options"] = {"include_usage": True}
         if request.schema:
-            described = {"name": "reply", "schema": request.schema}
+            strict = strict_form(request.schema)
+            described = {"name": "reply", "schema": strict or request.schema, "strict": bool(strict)}
             body["response_format"] = {"type": "json_schema", "json_schema": described}
         return {name: value for name, value in body.items() if name not in refused}
 
     def _exchange(self, body: dict[str, Any], on_text: OnText | None) -> Reply:
-        text, finish, usage = "", "", dict[str, Any]()
+        text, refusal, finish, usage = "", "", "", dict[str, Any]()
         for part in self._parts(body):
             if part.get("error"):
                 raise self._failure(error_detail(part))
@@ -125,9 +126,14 @@ class OpenAI:
             for choice in field(part, "choices", list)[:1]:
                 message = field(choice, "delta", dict) or field(choice, "message", dict)
                 text += (piece := field(message, "content", str))
+                refusal += field(message, "refusal", str)
                 finish = field(choice, "finish_reason", str) or finish
                 if on_text and piece:
                     on_text(piece)
+        if refusal and not text:
+            raise BadReply(
+                f"{self.model} refused: {error_detail(refusal)}. Reword the request, or try another model."
+            )
         if finish == "content_filter":
             raise BadReply(f"A content filter stopped the reply of {self.model}. Try another model.")
         used = whole_number(usage.get("prompt_tokens")), whole_number(usage.get("completion_tokens"))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, Protocol
 
-from msgspec import Struct, json
+from msgspec import Struct
 
 OnText = Callable[[str], None]
 Schema = dict[str, Any]
@@ -48,15 +48,3 @@ class Backend(Protocol):
 
     def send(self, request: Request, on_text: OnText | None) -> Reply:
         """`on_text` receives the reply piece by piece."""
-
-
-def with_schema_in_prompt(request: Request) -> tuple[Message, ...]:
-    """For a back end that cannot enforce a schema."""
-    if request.schema is None:
-        return request.messages
-    schema = json.encode(request.schema).decode()
-    rule = f"Reply with one JSON value that fits this schema, and nothing else:\n{schema}"
-    first, *rest = request.messages
-    if first.role == "system":
-        return (Message("system", f"{first.content}\n\n{rule}"), *rest)
-    return (Message("system", rule), *request.messages)

@@ -11,6 +11,10 @@ from backtrail.core.llm.protocol import OnText
 T = TypeVar("T")
 
 _THINKING = re.compile(r"\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+# Some templates put the opening tag in the prompt. A reply that speaks of the closing one quotes it.
+_THINKING_UNOPENED = re.compile(
+    r"""(?!\s*\{\s*")(?:(?!<think>).)*?(?:(?<![`'" ])</think>|</think>(?=\n))""", re.DOTALL
+)
 _JSON_START = re.compile(r"[{\[]")
 _MOST_JSON_STARTS = 20
 # Chinese and Japanese have no spaces, and no secret is written in them.
@@ -29,7 +33,7 @@ def whole_number(value: Any) -> int:
 
 def without_thinking(text: str) -> str:
     """Some servers leave a reasoning model's thoughts at the head of its reply."""
-    thinking = _THINKING.match(text)
+    thinking = _THINKING.match(text) or ("</think>" in text and _THINKING_UNOPENED.match(text))
     return text[thinking.end() if thinking else 0 :].lstrip()
 
 

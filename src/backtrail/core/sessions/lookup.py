@@ -141,8 +141,7 @@ def check_page(limit: int | None, offset: int) -> None:
 
 
 def is_excluded(workspace: Workspace, *places: str | None) -> bool:
-    folders = [form for folder in workspace.excluded for form in (str(folder), os.path.realpath(folder))]
-    return any(is_within(place, folder) for place in places if place for folder in folders)
+    return workspace.exclusions.covers(*places)
 
 
 def in_project(workspace: Workspace, rows: Sequence[Located], project: str) -> list[Located]:

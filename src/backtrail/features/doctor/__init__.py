@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
 
 from backtrail.base.config import Settings
+from backtrail.base.log import log_ignored
+from backtrail.core.ingest.new_patterns import refuse_destructive
 from backtrail.core.ingest.refresh import Progress, RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError
@@ -61,12 +63,25 @@ def _open(env: Mapping[str, str] | None) -> tuple[Workspace, Check]:
         workspace = Workspace(env)
         look_again(workspace.paths)
         workspace.sources  # noqa: B018  `sources` and `roots` are checked when it is made
+        _try_patterns(workspace)
     except InputError as error:
         fix = "Correct the file. The other checks ran with the default settings, and read no new history."
         return Workspace(env, Settings()), Check("settings", "fail", str(error), fix)
     config = workspace.paths.config
     detail = f"Read {config}." if config.exists() else f"The defaults apply; there is no {config}."
     return workspace, Check("settings", "ok", detail)
+
+
+def _try_patterns(workspace: Workspace) -> None:
+    try:
+        if workspace.clean.own:
+            refuse_destructive(workspace.store, workspace.clean)
+    except InputError:
+        raise
+    except Exception:  # a store that cannot be read has a check of its own
+        log_ignored()
+    finally:
+        workspace.close()
 
 
 def _refresh(workspace: Workspace, only: tuple[str, ...]) -> Iterator[Check]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from backtrail.base.text.prose import count
 from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
+from backtrail.features.doctor import location
 from backtrail.features.search.indexing import catch_up
 from backtrail.features.upkeep.repair import repair, store_damage
 from backtrail.model import Check
@@ -18,6 +19,7 @@ _LITTLE_SPACE_BYTES = 200_000_000
 
 def checks(workspace: Workspace) -> Iterator[Check]:
     path = workspace.paths.store
+    yield from location.checks(path)
     if damage := store_damage(workspace):
         fix = "Run `backtrail doctor --repair`. It keeps the old file."
         yield Check("store", "fail", f"{path} is damaged: {damage}.", fix)

@@ -20,6 +20,7 @@ from backtrail.store.rescrub import is_outdated
 _CATCH_UP_CPU_SECONDS = 0.07
 _CATCH_UP_WALL_SECONDS = 0.7
 _INPUT_WAIT_SECONDS = 0.02
+_THREAD_WAIT_SECONDS = 0.25
 _MAX_INPUT_BYTES = 1 << 16
 
 
@@ -34,8 +35,8 @@ def read_hook_input(descriptor: int = 0) -> HookInput:
     """What the agent wrote to stdin. A terminal, or a pipe that stays silent, is not waited for."""
     sent: Any = None
     with ignoring(OSError, DecodeError, ValueError, RecursionError):
-        if not os.isatty(descriptor) and select.select([descriptor], [], [], _INPUT_WAIT_SECONDS)[0]:
-            sent = json.decode(os.read(descriptor, _MAX_INPUT_BYTES))
+        if not os.isatty(descriptor):
+            sent = json.decode(_read_if_sent(descriptor))
     if not isinstance(sent, dict):
         return HookInput()
     roots = sent.get("workspace_roots")
@@ -44,6 +45,18 @@ def read_hook_input(descriptor: int = 0) -> HookInput:
         folder=_first_text(sent.get("cwd"), *(roots if isinstance(roots, list) else ())),
         wants_json="cursor_version" in sent or roots is not None,
     )
+
+
+def _read_if_sent(descriptor: int) -> bytes:
+    try:
+        is_ready = select.select([descriptor], [], [], _INPUT_WAIT_SECONDS)[0]
+    except OSError:  # on Windows it takes only sockets
+        received: list[bytes] = []
+        start_quietly(lambda: received.append(os.read(descriptor, _MAX_INPUT_BYTES))).join(
+            _THREAD_WAIT_SECONDS
+        )
+        return b"".join(received)
+    return os.read(descriptor, _MAX_INPUT_BYTES) if is_ready else b""
 
 
 def _first_text(*values: object) -> str | None:

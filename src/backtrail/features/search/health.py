@@ -6,7 +6,7 @@ from backtrail.base.text.prose import count
 from backtrail.core.workspace import Workspace
 from backtrail.features.search.embedding import files
 from backtrail.features.search.embedding.base import EmbeddingUnavailable
-from backtrail.features.search.embedding.choose import choose_embedder, needs_download
+from backtrail.features.search.embedding.choose import choose_embedder, lacks_runtime, needs_download
 from backtrail.features.search.vectors import coverage, model_key
 from backtrail.model import Check
 from backtrail.store import search_vectors, search_writes
@@ -20,12 +20,13 @@ def checks(workspace: Workspace) -> Iterator[Check]:
     yield model
     if workspace.paths.store.is_file():
         yield _check_index(workspace)
-        yield _check_vectors(workspace, key)
+        if not lacks_runtime(workspace):
+            yield _check_vectors(workspace, key)
 
 
 def _check_model(workspace: Workspace) -> tuple[Check, str | None]:
     label, name = "search: model", workspace.settings.embed_model
-    if needs_download(workspace):
+    if needs_download(workspace) and not lacks_runtime(workspace):
         variable = files.offline_variable(workspace.env)
         fix = f"Unset {variable} and run `backtrail index`." if variable else _INDEX
         return Check(label, "warn", f"{name} is not downloaded, so search uses keywords alone", fix), None

@@ -56,7 +56,8 @@ def follow(workspace: Workspace, tell: Say) -> NoReturn:
     report = workspace.refresh(RefreshOptions(wait=0, budget=_FIRST_READ_SECONDS))
     if report.changed or not report.complete:
         tell("Reading sessions")
-    os.nice(_BELOW_TYPING)
+    if hasattr(os, "nice"):
+        os.nice(_BELOW_TYPING)
     from backtrail.core.live.watch import POLL_SECONDS, Watcher
     from backtrail.features.search.indexing import catch_up
 
@@ -81,9 +82,11 @@ def fetch_model(workspace: Workspace, say: Say) -> bool:
     """Download the embedding model if that is needed and allowed. False, with a warning, if it failed."""
     from backtrail.features.search import vectors
     from backtrail.features.search.embedding.base import EmbeddingUnavailable
+    from backtrail.features.search.embedding.choose import lacks_runtime
 
     try:
-        vectors.fetch_model(workspace, say)
+        if not lacks_runtime(workspace):
+            vectors.fetch_model(workspace, say)
     except EmbeddingUnavailable as error:
         workspace.warn(str(error))
         return False
@@ -99,7 +102,7 @@ def embed_all(workspace: Workspace, say: Say, *, spare_battery: bool) -> "Covera
             return vectors.fill_vectors(
                 workspace, wait=None, should_stop=lambda: spare_battery and on_battery()
             )
-        # The user forbade the download, so this is no fault to warn of.
+        # The download is forbidden or would be of no use, so this is no fault to warn of.
         say(str(missing_model(workspace)))
     return embedded(workspace)
 
@@ -133,11 +136,12 @@ def start_background_index(workspace: Workspace, *, deferred: int = 0, embed: bo
     """
     from backtrail.features.search import indexing
     from backtrail.features.search.embedding import files
-    from backtrail.features.search.embedding.choose import needs_download
+    from backtrail.features.search.embedding.choose import lacks_runtime, needs_download
 
     if not workspace.settings.background_index:
         return None
     name = workspace.settings.embed_model
+    embed = embed and not lacks_runtime(workspace)
     will_download = embed and needs_download(workspace) and not files.offline_variable(workspace.env)
     embed = will_download or (embed and not needs_download(workspace))
     is_behind = deferred or not workspace.complete or not indexing.is_current(workspace.store)
@@ -184,7 +188,7 @@ def on_battery() -> bool:
 
     try:
         battery = psutil.sensors_battery()
-    except (AttributeError, OSError, NotImplementedError):  # no such sensor on this system
+    except (AttributeError, OSError, RuntimeError, SystemError):  # no such sensor, or one that lacks a field
         log_ignored()
         return False
     return battery is not None and battery.power_plugged is False

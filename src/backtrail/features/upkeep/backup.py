@@ -2,16 +2,22 @@
 
 import os
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
+import apsw
 from msgspec import Struct
 
+from backtrail.base.locks import exclusive
+from backtrail.base.log import ignoring
 from backtrail.base.paths import expand
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError, StoreError
 from backtrail.store import backups
 from backtrail.store.integrity import find_damage
 from backtrail.store.sessions import count_sessions
+
+_UNFINISHED = ".backtrail-{}.partial"
 
 
 class Backup(Struct):
@@ -33,7 +39,35 @@ def backup(workspace: Workspace, destination: str | Path, *, force: bool = False
         raise StoreError(
             f"The store is damaged ({damage}), so no copy was made. Run `backtrail doctor --repair`."
         )
-    partial = target.with_name(f".backtrail-{os.urandom(4).hex()}.partial")
+    partial = target.with_name(_UNFINISHED.format(os.urandom(4).hex()))
+    with ExitStack() as held:
+        # Noted first, so that it can be found after a kill. A full or read-only store cannot note it.
+        with ignoring(StoreError, apsw.Error):
+            remove_unfinished(workspace)
+            held.enter_context(exclusive(workspace.paths.store_lock("backup"), None))
+            backups.remember_copy(workspace.store, partial)
+        _write(workspace, partial, target)
+    try:
+        backups.remember_copy(workspace.store, target, instead_of=partial)
+    except StoreError:  # a full disk is a reason to make a backup, and must not fail it
+        workspace.warn("The store could not note this backup, so `forget` will not name it.")
+    return Backup(workspace.clean.path(str(target)), count_sessions(workspace.store), target.stat().st_size)
+
+
+def remove_unfinished(workspace: Workspace) -> list[str]:
+    """Delete what killed backups left behind, and return those paths."""
+    known, removed = backups.known_copies(workspace.store), []
+    if unfinished := [path for path in known if path.match(_UNFINISHED.format("*"))]:
+        with exclusive(workspace.paths.store_lock("backup"), 0) as is_idle:
+            for path in unfinished if is_idle else ():
+                with ignoring(OSError):
+                    Path(f"{path}-journal").unlink(missing_ok=True)
+                    path.unlink()
+                    removed.append(workspace.clean.path(str(path)))
+    return removed
+
+
+def _write(workspace: Workspace, partial: Path, target: Path) -> None:
     try:
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         partial.touch(0o600, exist_ok=False)
@@ -55,11 +89,6 @@ def backup(workspace: Workspace, destination: str | Path, *, force: bool = False
         ) from error
     finally:
         partial.unlink(missing_ok=True)
-    try:
-        backups.remember_copy(workspace.store, target)
-    except StoreError:  # a full disk is a reason to make a backup, and must not fail it
-        workspace.warn("The store could not note this backup, so `forget` will not name it.")
-    return Backup(workspace.clean.path(str(target)), count_sessions(workspace.store), target.stat().st_size)
 
 
 def _target(workspace: Workspace, typed: str, *, force: bool) -> Path:

@@ -1,25 +1,30 @@
 """Forgetting sessions: their text leaves everything that backtrail keeps, and they are not read again."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec import Struct
 
 from backtrail.base.paths import expand, project_name
 from backtrail.base.scrub import repair
 from backtrail.base.text.prose import clip
+from backtrail.core.ingest.archive import Archive
 from backtrail.core.sessions.lookup import find_project, find_session, matching_id
 from backtrail.core.workspace import Workspace
 from backtrail.errors import Ambiguous, InputError, NotFound
+from backtrail.features.upkeep.backup import remove_unfinished
 from backtrail.features.upkeep.erase import no_refresh, purge_store
 from backtrail.features.upkeep.remaining_copies import Holder, find_holders
 from backtrail.store import marks, removal
 from backtrail.store.removal import Family, Tombstone
 from backtrail.store.sessions import SessionRow, every_session, session_by_id
 
+# Syncs, and returns the names of the remotes that were reached.
+TellRemotes = Callable[[Workspace], Collection[str]]
+
 
 class ForgottenSession(Struct, kw_only=True):
-    """`only_copy`: the agent no longer has the transcript, so nothing can bring it back."""
+    """`only_copy`: no transcript has all that is stored, so nothing can bring it back."""
 
     id: str
     source: str
@@ -51,6 +56,7 @@ def forget(
     *,
     project: str | None = None,
     confirm: Callable[[Forgetting], bool] = lambda _: True,
+    tell_remotes: TellRemotes = lambda _: (),
 ) -> Forgetting:
     """Forget a session or a project, with their subagents, if `confirm` agrees to what would go."""
     _require_one(session_id, project)
@@ -62,8 +68,9 @@ def forget(
     )
     stored = every_session(workspace.store)
     families = _with_descendants(chosen, stored)
+    archive = workspace.archive()
     result = Forgetting(
-        sessions=[_describe(family) for family in families],
+        sessions=[_describe(family, archive) for family in families],
         still_held_by=find_holders(workspace, [row for each in families for row in each.members], stored),
     )
     if not confirm(result):
@@ -77,7 +84,11 @@ def forget(
                 target = ":".join(filter(None, (host, chosen[0].project_path)))
                 marks.set_aside(workspace.store, "project", target, None)
     workspace.paths.clear_quotations()
+    removed = remove_unfinished(workspace)
+    result.still_held_by = [holder for holder in result.still_held_by if holder.place not in removed]
     result.deleted, result.purged = True, purge_store(workspace)
+    told = {Holder("remote", name) for name in tell_remotes(workspace)}
+    result.still_held_by = [holder for holder in result.still_held_by if holder not in told]
     return result
 
 
@@ -92,10 +103,6 @@ def undo_forget(workspace: Workspace, session_id: str | None = None, *, project:
     full_ids = {stone: f"{stone.source}:{stone.id}" for stone in lifted}
     restored = [full_ids[stone] for stone in lifted if session_by_id(workspace.store, stone.source, stone.id)]
     return Undone(list(full_ids.values()), restored)
-
-
-def is_only_copy(row: SessionRow) -> bool:
-    return not (row.present and row.source_path and os.path.exists(row.source_path))
 
 
 def _require_one(session_id: str | None, project: str | None) -> None:
@@ -114,13 +121,13 @@ def _with_descendants(chosen: list[SessionRow], stored: list[SessionRow]) -> lis
     return removal.families(row for row in stored if (row.source, row.id) in going)
 
 
-def _describe(family: Family) -> ForgottenSession:
+def _describe(family: Family, archive: Archive) -> ForgottenSession:
     return ForgottenSession(
         id=family.head.id,
         source=family.head.source,
         title=family.head.title,
         pinned=any(row.pinned_at is not None for row in family.members),
-        only_copy=is_only_copy(family.head),
+        only_copy=archive.is_only_copy(family.members),
         subagents=len(family.members) - 1,
     )
 

@@ -16,15 +16,18 @@ from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.sessions.lookup import is_excluded
 from backtrail.core.workspace import Workspace
 from backtrail.features.upkeep.erase import no_refresh, purge_store
-from backtrail.features.upkeep.forget import is_only_copy
 from backtrail.features.upkeep.volumes import is_out_of_reach
+from backtrail.sources.registry import IMPORTED
 from backtrail.store import removal, sessions
 from backtrail.store.removal import Family
 from backtrail.store.sessions import SessionRow, every_session
 
+# Below this, "most of the store" means nothing.
+_FEWEST_THAT_ALARM = 3
+
 
 class Verdict(Struct, kw_only=True):
-    """It covers the session's subagents too. `only_copy`: the agent no longer has the transcript."""
+    """It covers the session's subagents too. `only_copy`: no transcript has all that is stored."""
 
     id: str
     keep: bool
@@ -41,17 +44,25 @@ class Pruning(Struct, kw_only=True):
 
 
 def prune(
-    workspace: Workspace, *, dry_run: bool = False, confirm: Callable[[list[Verdict]], bool] = lambda _: True
+    workspace: Workspace, *, dry_run: bool = False, confirm: Callable[[list[Verdict]], bool] | None = None
 ) -> Pruning:
-    """The verdicts go by what is stored, so it first reads everything, however long that takes."""
+    """Without `confirm` it is unattended: an only copy goes by age alone, and most of the store never goes.
+
+    The verdicts go by what is stored, so it first reads everything, however long that takes.
+    """
     workspace.refresh(RefreshOptions(wait=None))
-    verdicts = [verdict for verdict, _ in _Judge(workspace).verdicts()]
+    verdicts = [verdict for verdict, _ in _Judge(workspace, is_attended=bool(confirm)).verdicts()]
     result = Pruning(verdicts=verdicts)
     doomed = {(verdict.source, verdict.id) for verdict in verdicts if not verdict.keep}
-    if doomed and not dry_run and confirm(verdicts):
+    if not confirm and len(doomed) >= _FEWEST_THAT_ALARM and len(doomed) * 2 > len(verdicts):
+        workspace.warn(
+            f"Pruning would drop {len(doomed)} of {count(len(verdicts), 'session')}, so unattended it "
+            "stops and drops none. Check the clock and max_age_days, or confirm it with `backtrail prune --yes`."
+        )
+    elif doomed and not dry_run and (not confirm or confirm(verdicts)):
         with no_refresh(workspace), workspace.store.transaction():
             # Judged again, since one may have been pinned or continued meanwhile.
-            for verdict, family in _Judge(workspace).verdicts():
+            for verdict, family in _Judge(workspace, is_attended=bool(confirm)).verdicts():
                 if not verdict.keep and (verdict.source, verdict.id) in doomed:
                     removal.delete_family(workspace.store, family, "pruned")
                     result.dropped += 1
@@ -68,8 +79,9 @@ def prune(
 
 
 class _Judge:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, *, is_attended: bool) -> None:
+        self._workspace, self._is_attended = workspace, is_attended
+        self._archive = workspace.archive()
         # What `exclude` hides is an only copy that the user cannot see to pin.
         self._rows = [
             row
@@ -81,7 +93,8 @@ class _Judge:
     def verdicts(self) -> list[tuple[Verdict, Family]]:
         judged = []
         for family in removal.families(self._rows):
-            head, (keep, reason) = family.head, self._decide(family)
+            head, is_only_copy = family.head, self._archive.is_only_copy(family.members)
+            keep, reason = self._decide(family, is_only_copy=is_only_copy)
             verdict = Verdict(
                 id=head.id,
                 keep=keep,
@@ -89,18 +102,21 @@ class _Judge:
                 source=head.source,
                 title=head.title,
                 project=head.project,
-                only_copy=is_only_copy(head),
+                only_copy=is_only_copy,
             )
             judged.append((verdict, family))
         return judged
 
-    def _decide(self, family: Family) -> tuple[bool, str]:
+    def _decide(self, family: Family, *, is_only_copy: bool) -> tuple[bool, str]:
         limit = self._workspace.settings.max_age_days
         if any(row.pinned_at is not None for row in family.members):
             return True, "pinned"
         if any(todo.is_open for todo in sessions.work_items(self._workspace.store, family.head.pk).todos):
             return True, "has an open todo"
-        if self._project_is_gone(family.head):
+        if family.head.source in IMPORTED and not self._is_attended:
+            return True, "imported"
+        # A folder that was only renamed looks the same.
+        if (self._is_attended or not is_only_copy) and self._project_is_gone(family.head):
             return False, "project directory is gone"
         if (idle := time.time() - family.updated_at) <= limit * DAY:
             return True, f"active within {count(limit, 'day')}"

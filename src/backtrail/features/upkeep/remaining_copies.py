@@ -11,6 +11,7 @@ from msgspec import Struct
 from backtrail.core.notes.folder import notes_root
 from backtrail.core.notes.raw import conversations_folder
 from backtrail.core.notes.sync import sync_notes
+from backtrail.core.remotes.listing import load_remotes
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
 from backtrail.features.upkeep.volumes import is_out_of_reach
@@ -25,9 +26,9 @@ _WORD = re.compile(r"\w+")
 
 
 class Holder(Struct, frozen=True):
-    """`place` is a full session id for a fork or parent, and otherwise a path."""
+    """`place` is a full session id for a fork or parent, a name for a remote, and otherwise a path."""
 
-    kind: Literal["fork", "parent", "note", "backup", "transcript"]
+    kind: Literal["fork", "parent", "note", "backup", "transcript", "remote"]
     place: str
 
 
@@ -41,6 +42,7 @@ def find_holders(
         if row.source_path and os.path.exists(row.source_path)
     ]
     found = [*_relatives(workspace, rows, stored), *_notes(workspace, rows), *_backups(workspace, rows)]
+    found += [Holder("remote", remote.name) for remote in load_remotes(workspace.paths)]
     return [
         Holder(kind=each.kind, place=workspace.clean.path(each.place))
         for each in dict.fromkeys(found + transcripts)

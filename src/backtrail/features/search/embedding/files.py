@@ -12,6 +12,8 @@ TOKENIZER_FILE = "tokenizer.json"
 # The first is the one that is downloaded.
 _WEIGHT_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _HUB_OWNER = "Xenova/"
+# Everyone gets the weights that were tested, whatever is uploaded later.
+_REVISIONS = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
 _SWITCHED_OFF = ("", "0", "false", "no", "off")
 
 
@@ -49,6 +51,7 @@ def find_model(name: str, env: Mapping[str, str]) -> Path | None:
     """The folder that holds both its tokenizer and its weights."""
     if is_on_hub(name):
         folders = sorted(cached_folder(name, env).glob("snapshots/*"))
+        folders.sort(key=lambda folder: folder.name != _REVISIONS.get(name))
     else:
         folders = [expand(name, home_folder(env))]
     return next((f for f in folders if os.path.isfile(f / TOKENIZER_FILE) and weights_in(f)), None)
@@ -67,7 +70,12 @@ def download_model(name: str, env: Mapping[str, str]) -> Path:
     try:
         for file in (_WEIGHT_FILES[0], TOKENIZER_FILE):
             path = hf_hub_download(
-                name, file, cache_dir=hub_cache(env), endpoint=env.get("HF_ENDPOINT") or None, token=False
+                name,
+                file,
+                revision=_REVISIONS.get(name),
+                cache_dir=hub_cache(env),
+                endpoint=env.get("HF_ENDPOINT") or None,
+                token=False,
             )
     except Exception as error:  # the client raises its own errors, its HTTP library's and the system's
         reason = clip(str(error.__cause__ or error), 160).rstrip(".") or type(error).__name__

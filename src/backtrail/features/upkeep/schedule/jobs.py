@@ -54,9 +54,10 @@ class Scheduled(Struct, kw_only=True):
 def make_job(
     name: JobName, paths: Paths, env: Mapping[str, str], at: tuple[int, int] | None, port: int | None
 ) -> Job:
+    # `sync` comes last, since a remote that is out of reach makes it fail.
     commands = {
         "daily": [["recap", "--no-open"]],
-        "hourly": [["index"], ["retitle", "--limit", str(TITLES_AN_HOUR)]],
+        "hourly": [["index"], ["retitle", "--limit", str(TITLES_AN_HOUR)], ["sync"]],
         "serve": [["serve", "--no-open", "--notify", *(["--port", str(port)] if port else [])]],
     }
     return Job(
