@@ -52,5 +52,12 @@ def _print_source(passage: Retrieved, *, with_text: bool) -> None:
     title = fit(clip(passage.title, 80), max(width - width_of(facts) - 7, _NARROWEST))
     click.echo(f"[{passage.number}] {style(title, bold=True)}  {style(facts, dim=True)}")
     for said in passage.excerpt if with_text else ():
-        click.echo(fill(f"{said.speaker}: {said.text}", width, initial_indent=_INDENT, subsequent_indent=_INDENT + "  "))
+        click.echo(
+            fill(
+                f"{said.speaker}: {said.text}",
+                width,
+                initial_indent=_INDENT,
+                subsequent_indent=_INDENT + "  ",
+            )
+        )
     click.echo(_INDENT + style(opening_command(passage), fg="cyan"))

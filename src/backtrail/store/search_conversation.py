@@ -38,4 +38,6 @@ def turn_facts(store: Store, session: int, numbers: Iterable[int]) -> dict[int, 
 
 
 def turn_text(store: Store, session: int, number: int) -> str:
-    return str(store.value("SELECT text FROM turns WHERE session = ? AND number = ?", (session, number)) or "")
+    return str(
+        store.value("SELECT text FROM turns WHERE session = ? AND number = ?", (session, number)) or ""
+    )

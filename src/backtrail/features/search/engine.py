@@ -69,7 +69,11 @@ def search(
     with find(workspace, query, filters, mode, indexing.make_current(workspace), before) as found:
         hits = [next(found.passages(ranked)).hit for ranked in found.ranked[offset : offset + limit]]
     return Results(
-        hits=hits, total=len(found.ranked), mode=found.mode, notices=found.query.notices, complete=found.complete
+        hits=hits,
+        total=len(found.ranked),
+        mode=found.mode,
+        notices=found.query.notices,
+        complete=found.complete,
     )
 
 
@@ -92,7 +96,12 @@ def note_matches(
 
 @contextmanager
 def find(
-    workspace: Workspace, typed: str, filters: Filters, mode: Mode, is_current: bool, before: Mapping[int, int] | None = None
+    workspace: Workspace,
+    typed: str,
+    filters: Filters,
+    mode: Mode,
+    is_current: bool,
+    before: Mapping[int, int] | None = None,
 ) -> Iterator[Found]:
     """Rank inside one view of the store, which stays open while the caller reads the hits' text."""
     _check_choice("mode", mode, get_args(Mode))

@@ -31,7 +31,7 @@ def apply_exclusions(scope: SearchScope, query: Query) -> None:
             owners |= {scope.block_owners[block] for block in blocks}
         if dropped := {scope.credit[owner] for owner in owners}:
             query.notices.append(
-                f'-{text} left out {count(len(dropped), "session or note", "sessions and notes")} with '
+                f"-{text} left out {count(len(dropped), 'session or note', 'sessions and notes')} with "
                 f'that text. To search for it instead, write "-{text}" in quotes.'
             )
         scope.keep(set(scope.rows) - dropped)

@@ -49,7 +49,9 @@ class Query(Struct, kw_only=True):
 
     @property
     def has_filters(self) -> bool:
-        return any(self.excluded + self.projects + self.sources + self.branches + self.files) or bool(self.since or self.until)
+        return any(self.excluded + self.projects + self.sources + self.branches + self.files) or bool(
+            self.since or self.until
+        )
 
 
 def parse_query(typed: str, source_names: Collection[str], *, dashes_are_text: bool = False) -> Query:

@@ -33,7 +33,9 @@ _latest: dict[Hashable, list[SessionRow]] = {}
 class SearchScope:
     """`rows` are the possible hits. `credit` maps each owner of chunks to one: a subagent to its parent."""
 
-    def __init__(self, workspace: Workspace, query: Query, filters: Filters, before: Mapping[int, int] | None = None) -> None:
+    def __init__(
+        self, workspace: Workspace, query: Query, filters: Filters, before: Mapping[int, int] | None = None
+    ) -> None:
         self.workspace, self.store, self._query, self._filters = workspace, workspace.store, query, filters
         self.lanes = _LANES[filters.within] if filters.within else tuple(Lane)
         self.has_prose = filters.within in (None, "prose")

@@ -57,8 +57,12 @@ def find_passages(
     query, filters = query_for(_cleaned(workspace, question), filters)
     with find(workspace, query, filters, mode, make_current(workspace)) as found:
         if query.endswith(ANY_DECISION):
-            found.ranked = nlargest(_SESSIONS_THAT_DECIDED, found.ranked, lambda each: each.row.updated_at or 0)
-            found.query.notices.append("These are the latest mentions of a decision. Name a subject for more.")
+            found.ranked = nlargest(
+                _SESSIONS_THAT_DECIDED, found.ranked, lambda each: each.row.updated_at or 0
+            )
+            found.query.notices.append(
+                "These are the latest mentions of a decision. Name a subject for more."
+            )
         answer = Answer(
             answer=NO_EVIDENCE,
             outcome="no_evidence",

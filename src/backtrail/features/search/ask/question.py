@@ -14,7 +14,9 @@ _FRAMING_WORDS = """
     busy discuss discussed done ended ever going happen happened instead know lately leave left off please
     rather recently regarding remember remind said say talk talked tell up work worked working
 """
-_DECIDING_WORDS = "agree agreed choose chose conclude concluded decide decided decision decisions settle settled"
+_DECIDING_WORDS = (
+    "agree agreed choose chose conclude concluded decide decided decision decisions settle settled"
+)
 _DECIDING = frozenset(_DECIDING_WORDS.split())
 _FRAMING = frozenset(_FRAMING_WORDS.split()) | _DECIDING
 ANY_DECISION = "decided decision agreed chose "

@@ -94,7 +94,10 @@ class Transcript:
         """What the person picked in an agent's dialog is stored as that call's output."""
         if turn.kind != "question" or not (picked := turns.output_of(self._store, self._owner, turn.number)):
             return [said]
-        return [said, Said(turn=said.turn, speaker=YOU, at=said.at, text=both_ends(picked, _REPLY_CHARACTERS))]
+        return [
+            said,
+            Said(turn=said.turn, speaker=YOU, at=said.at, text=both_ends(picked, _REPLY_CHARACTERS)),
+        ]
 
 
 def _is_agents(turn: Spoken) -> bool:
