@@ -181,6 +181,7 @@ class Merge:
             "shared_by": place.shared_by,
             "repository": place.repository or content.repository,
             "origin_repository": content.repository,
+            "is_cloned_here": place.repository is not None,
             "worktree": content.worktree,
             "git_address": content.git_address,
             "source_path": content.source_path,

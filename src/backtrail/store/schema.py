@@ -148,6 +148,7 @@ ALTER TABLE sessions ADD COLUMN has_work INTEGER NOT NULL DEFAULT 0;
 -- has a local checkout of its repository in `repository`, if there is one, and that machine's own here.
 ALTER TABLE sessions ADD COLUMN origin_machine TEXT;
 ALTER TABLE sessions ADD COLUMN origin_repository TEXT;
+ALTER TABLE sessions ADD COLUMN is_cloned_here INTEGER NOT NULL DEFAULT 0;
 -- The repository's git remote, such as github.com/owner/name, by which machines know a project.
 ALTER TABLE sessions ADD COLUMN git_address TEXT;
 -- The teammate who shared it. Such a session is only ever in a store in memory.

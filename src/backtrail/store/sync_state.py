@@ -120,8 +120,9 @@ def link_repositories(store: Store, addresses: dict[str, str]) -> None:
             addresses.items(),
         )
         store.run_many(
-            """UPDATE sessions SET repository = ?2, revision = revision + 1
-               WHERE git_address = ?1 AND origin_machine IS NOT NULL AND repository IS NOT ?2""",
+            """UPDATE sessions SET repository = ?2, is_cloned_here = 1, revision = revision + 1
+               WHERE git_address = ?1 AND origin_machine IS NOT NULL
+                 AND (repository IS NOT ?2 OR NOT is_cloned_here)""",
             {address: path for path, address in addresses.items()}.items(),
         )
 
