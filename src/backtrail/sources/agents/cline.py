@@ -36,7 +36,8 @@ _TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTo
 _TYPED = re.compile(r"<(user_input|user_command)(?:\s[^<>]*)?>(.*)</\1>", re.DOTALL)
 _INJECTED = Wrappers(("mode_notice", "file_content", "environment_details", "system-reminder"))
 _REFUSAL = re.compile(
-    r'(?:Tool (?:"[^"\n]*" |call |execution )?(?:was )?(?:denied|rejected) by (?:the )?user|(?:The u|U)ser denied)'
+    r'(?:Tool (?:"[^"\n]*" |call |execution )?(?:was )?(?:denied|rejected) by (?:the )?user'
+    r"|(?:The u|U)ser denied)"
 )
 _STOPPED = "Command was aborted"
 

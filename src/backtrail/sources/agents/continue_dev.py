@@ -122,7 +122,7 @@ class Continue(Source):
         return Registration(
             label=self.label,
             servers_file=self.folder / "mcpServers/backtrail.json",
-            advice="Continue's editor extensions read this file. For `cn`, list the server in config.yaml too.",
+            advice="Only Continue's extensions read this file. For `cn`, add the server to config.yaml.",
         )
 
 

@@ -219,7 +219,7 @@ def _message_events(message: Json, ids: CallIds) -> Iterator[Event]:
 
 
 def _result(call_id: str, outcome: Json, at: float | None) -> ToolResult:
-    """An older `value` is the list of contents, with the output once for the model and once for the person."""
+    """An older `value` is the list of contents, with the output twice: for the model and for the person."""
     value = outcome.get("value")
     parts = dict.fromkeys(text(part.get("text")) for part in mappings(mapping(value).get("content", value)))
     output = "\n".join(parts) or text(outcome.get("error"))

@@ -1,4 +1,4 @@
-"""One of Aider's chats as events. Its own records end in two spaces, which tells them from a reply's lines."""
+"""One of Aider's chats as events. Its own records end in two spaces, and a reply's lines do not."""
 
 import re
 from collections.abc import Iterator
