@@ -70,6 +70,7 @@ source_option = click.option(
 )
 branch_option = click.option("--branch", metavar="NAME", help="Only sessions on this git branch.")
 in_option = click.option("--in", "folder", metavar="DIR", help="Start in this folder instead of its own.")
+team_option = click.option("--team", is_flag=True, help="Among the sessions that teammates share on the hub.")
 offset_option = click.option("--offset", type=OFFSET, default=0, metavar="N", help="Skip this many.")
 project_option = click.option("--project", metavar="NAME", help="Only this project, by name or path.")
 cwd_option = click.option(

@@ -83,7 +83,8 @@ def state_word(session: Session) -> str:
 
 def project_label(session: Session | Need) -> str:
     name = fit(" ".join((session.project or "-").split()), 28)
-    return f"{session.host}:{name}" if session.host else name
+    whose = (isinstance(session, Session) and session.owner) or session.host
+    return f"{whose}:{name}" if whose else name
 
 
 def print_sessions(sessions: Sequence[Session]) -> None:

@@ -11,6 +11,7 @@ from backtrail.base.clock import elapsed
 from backtrail.base.text.prose import clip, count
 from backtrail.cli.output import fit, project_label, style, width_of
 from backtrail.core.live.limits import limit_line
+from backtrail.core.live.machines import unknown_line
 from backtrail.core.live.status import NEED_WORDS, status_line
 from backtrail.core.workspace import Workspace
 from backtrail.model import Collision, Need, Session, Status
@@ -66,7 +67,8 @@ def status_lines(workspace: Workspace, status: Status, width: int) -> list[str]:
 def heading(status: Status) -> list[str]:
     if line := status_line(status):
         return [style(line, bold=True), ""]
-    return ["No agent sessions are running. `backtrail list` shows past ones."]
+    here = " here" if status.unknown else ""
+    return [f"No agent sessions are running{here}. `backtrail list` shows past ones."]
 
 
 def row_blocks(rows: Sequence[Row], width: int) -> Iterator[list[str]]:
@@ -89,6 +91,8 @@ def footnotes(workspace: Workspace, status: Status, width: int) -> list[str]:
     lines = []
     if any(row.is_guess for row in rows_of(status)):
         lines += ["", style("? marks a guess: the agent gives no sure sign of that state.", dim=True)]
+    if status.unknown:
+        lines += ["", *(fit(unknown_line(machine), width) for machine in status.unknown)]
     if status.limits:
         lines += ["", *(fit(limit_line(workspace, limit), width) for limit in status.limits)]
     return lines + _collisions(status) + _todos(status, width)

@@ -1,5 +1,6 @@
 """Finding stored sessions."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -50,6 +51,9 @@ class SessionRow(Struct):
     subject: str | None
     continued_from: str | None
     has_work: bool
+    origin_repository: str | None
+    is_cloned_here: bool
+    shared_by: str | None
 
     @property
     def title(self) -> str:
@@ -63,6 +67,19 @@ class SessionRow(Struct):
     @property
     def project(self) -> str | None:
         return project_name(self.project_path) if self.project_path else None
+
+    @property
+    def project_host(self) -> str | None:
+        """The machine that `project_path` is on. Another's session counts towards a clone on this one."""
+        return None if self.is_cloned_here else self.host
+
+    def local_path(self, path: str) -> str:
+        """Where a file or folder that the session named lies in the clone on this machine."""
+        if self.host and self.is_cloned_here and self.repository:
+            for top in filter(None, (self.worktree, self.origin_repository)):
+                if f"{path}/".replace("\\", "/").startswith(f"{top}/".replace("\\", "/")):
+                    return self.repository + path[len(top) :].replace("\\", "/").replace("/", os.sep)
+        return path
 
 
 class Place(Struct, frozen=True):

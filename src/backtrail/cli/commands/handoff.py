@@ -21,6 +21,7 @@ from backtrail.model import DEFAULT_BRIEF_TOKENS
 )
 @click.option("--copy", is_flag=True, help="Copy the brief instead of printing it or starting the agent.")
 @options.in_option
+@options.team_option
 @options.json_option
 @options.verbose_option
 def command(
@@ -30,6 +31,7 @@ def command(
     only_print: bool,
     copy: bool,
     folder: str | None,
+    team: bool,
     as_json: bool,
 ) -> None:
     """Write a brief from which another agent can carry on."""
@@ -39,6 +41,10 @@ def command(
     from backtrail.features.resume.handoff import write_handoff
 
     with options.open_workspace() as workspace:
+        if team:
+            from backtrail.features.sync.team import for_session
+
+            workspace = for_session(workspace, session_id)
         handoff = write_handoff(
             workspace, session_id, to=to, budget=budget or DEFAULT_BRIEF_TOKENS, folder=folder
         )

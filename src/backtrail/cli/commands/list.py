@@ -19,9 +19,12 @@ _DEFAULT_LIMIT = 30
 @options.cwd_option
 @click.option("--all", "everything", is_flag=True, help="No limit, and archived and automated sessions too.")
 @click.option("--set-aside", is_flag=True, help="Only those marked done or snoozed, with why and when.")
+@options.team_option
 @options.json_option
 @options.verbose_option
-def command(limit: int | None, offset: int, set_aside: bool, as_json: bool, **filters: Any) -> None:
+def command(
+    limit: int | None, offset: int, set_aside: bool, team: bool, as_json: bool, **filters: Any
+) -> None:
     """List sessions from every agent, newest first."""
     from backtrail.core.sessions.filters import Filters
     from backtrail.core.sessions.installed import searched_folders
@@ -40,9 +43,15 @@ def command(limit: int | None, offset: int, set_aside: bool, as_json: bool, **fi
             else:
                 print_set_aside(held)
             return
+        if team:
+            from backtrail.features.sync.team import for_listing
+
+            workspace = for_listing(workspace, wanted)
         found = list_sessions(workspace, wanted, limit=limit, offset=offset)
         if as_json:
             print_json(workspace.envelope(found))
+        elif not found.total and team:
+            click.echo("No shared sessions found. Teammates share a project with the setting `share`.")
         elif not found.total:
             click.echo("No sessions found. Searched:")
             for line in searched_folders(workspace, wanted.sources):

@@ -9,8 +9,10 @@ from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.live.collisions import file_collisions, mark_name_collisions
 from backtrail.core.live.deaths import recent_deaths
 from backtrail.core.live.limits import current_limits
+from backtrail.core.live.machines import with_other_machines
 from backtrail.core.live.queue import who_needs_me
 from backtrail.core.live.signals import Identity, Survey, settle, survey
+from backtrail.core.remotes.listing import load_remotes
 from backtrail.core.sessions.describe import describe, describe_unstored
 from backtrail.core.sessions.lookup import is_excluded, shown_kinds
 from backtrail.core.workspace import Workspace
@@ -34,15 +36,22 @@ NEED_WORDS: dict[NeedKind, str] = {
 
 def current_status(workspace: Workspace) -> Status:
     """Read what the running sessions have written, and nothing older, then describe them."""
+    await_remotes = None
+    if load_remotes(workspace.paths):
+        from backtrail.core.remotes.looking import start_looking
+
+        await_remotes = start_looking(workspace)
     seen = survey(workspace)
     read_running(workspace, seen)
-    return describe_status(workspace, settle(workspace, seen), seen.leftovers)
+    if await_remotes:
+        await_remotes()
+    return _everywhere(workspace, seen)
 
 
 def stored_status(workspace: Workspace) -> Status:
     """For a caller that has just refreshed the store, or that leaves that to another."""
     seen = survey(workspace)
-    return describe_status(workspace, settle(workspace, seen), seen.leftovers)
+    return _everywhere(workspace, seen)
 
 
 def quick_status(workspace: Workspace) -> Status:
@@ -50,7 +59,7 @@ def quick_status(workspace: Workspace) -> Status:
     seen = survey(workspace)
     if any(seen) and not rescrub.is_outdated(workspace.store, workspace.clean):
         read_running(workspace, seen, wait=0, budget=_LINE_SECONDS)
-    return describe_status(workspace, settle(workspace, seen), seen.leftovers)
+    return _everywhere(workspace, seen)
 
 
 def read_running(
@@ -117,6 +126,10 @@ def status_line(status: Status) -> str:
     others = [each.live.state for each in status.sessions if each.live and each.full_id not in queued]
     words += sorted(others, key=URGENCY.__getitem__)
     return ", ".join(f"{number} {word}" for word, number in Counter(words).items())
+
+
+def _everywhere(workspace: Workspace, seen: Survey) -> Status:
+    return with_other_machines(workspace, describe_status(workspace, settle(workspace, seen), seen.leftovers))
 
 
 def _shown(workspace: Workspace, signals: Mapping[Identity, LiveSignal]) -> dict[Identity, SessionRow | None]:

@@ -7,9 +7,12 @@ from msgspec import Struct
 
 from backtrail.base.processes.table import read_process
 from backtrail.core.live.deaths import note_death
+from backtrail.core.live.machines import with_other_machines
 from backtrail.core.live.notices import Notice, NoticeTracker
 from backtrail.core.live.signals import Identity, Survey, settle, survey
 from backtrail.core.live.status import describe_status, read_running
+from backtrail.core.remotes.looking import Lookout
+from backtrail.core.remotes.sightings import other_machines
 from backtrail.core.sessions.describe import describe
 from backtrail.core.workspace import Workspace
 from backtrail.model import Status
@@ -34,10 +37,16 @@ class Change(Struct):
 
 
 class Watcher:
-    """Call `poll` every `POLL_SECONDS`, from the thread that owns the workspace."""
+    """Call `poll` every `POLL_SECONDS`, from the thread that owns the workspace.
 
-    def __init__(self, workspace: Workspace) -> None:
+    Without `remotes`, it follows this machine alone.
+    """
+
+    def __init__(self, workspace: Workspace, *, remotes: bool = True) -> None:
         self.status: Status | None = None
+        self._own_status: Status | None = None
+        self._lookout = Lookout(workspace) if remotes else None
+        self._elsewhere: list[tuple[str, Status | None]] = []
         self._workspace, self._tracker = workspace, NoticeTracker()
         self._seen: Survey | None = None
         self._signals: Mapping[Identity, LiveSignal] = {}
@@ -64,7 +73,8 @@ class Watcher:
             self._is_settling = has_changed or not workspace.complete
             self._next_sweep = time.monotonic() + _SWEEP_SECONDS
         signals, store_version = settle(workspace, seen), running.outside_changes(workspace.store)
-        if not must_read and (signals, store_version) == (self._signals, self._store_version):
+        has_news = self._hears_from_remotes() or must_read
+        if not has_news and (signals, store_version) == (self._signals, self._store_version):
             return None
         self._store_version = store_version
         return self._describe(signals, seen)
@@ -72,6 +82,14 @@ class Watcher:
     def look_again(self) -> None:
         """Make the next poll describe the status afresh, after a write through this workspace."""
         self._store_version = -1
+
+    def _hears_from_remotes(self) -> bool:
+        if not self._lookout:
+            return False
+        self._lookout.keep(self._own_status)
+        before = self._elsewhere
+        self._elsewhere = [(each.name, each.current) for each in other_machines(self._workspace)]
+        return before != self._elsewhere
 
     def _describe(self, signals: Mapping[Identity, LiveSignal], seen: Survey) -> Change | None:
         workspace, before = self._workspace, self.status
@@ -82,7 +100,9 @@ class Watcher:
         ]
         for row in gone:
             self._note_if_dead(row, seen)
-        status = describe_status(workspace, signals, seen.leftovers)
+        status = self._own_status = describe_status(workspace, signals, seen.leftovers)
+        if self._lookout:
+            status = with_other_machines(workspace, status)
         shown = {(each.source, each.id) for each in before.sessions} if before else set()
         ended = describe(workspace, [row for row in gone if (row.source, row.id) in shown], {})
         notices = self._tracker.update([*status.sessions, *ended], status.queue)

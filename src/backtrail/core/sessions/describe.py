@@ -10,6 +10,8 @@ from backtrail.base.clock import to_datetime
 from backtrail.base.log import log_ignored
 from backtrail.base.paths import project_name
 from backtrail.base.shells import shell_command
+from backtrail.core.remotes.listing import ssh_destination
+from backtrail.core.remotes.sightings import Elsewhere
 from backtrail.core.sessions.pending import call_text, pending_calls
 from backtrail.core.sessions.plan_steps import check_plan
 from backtrail.core.workspace import Workspace
@@ -28,10 +30,14 @@ _SETBACKS = {"limit": "usage limit", "error": "error"}
 
 def describe(workspace: Workspace, rows: Sequence[SessionRow], signals: Signals) -> list[Session]:
     subagents, later = sessions.subagent_ids(workspace.store), sessions.continuations(workspace.store)
+    elsewhere = Elsewhere(workspace) if any(row.host for row in rows) else None
     described = []
     for row in rows:
         identity = row.source, row.id
         session = _describe(workspace, row, signals.get(identity), subagents.get(identity, []))
+        if elsewhere and row.host and not row.shared_by:
+            session.live = elsewhere.live(*identity)
+            session.stopped_mid_task &= elsewhere.is_seen(row.host) and not _is_in_turn(session.live)
         session.continued_in = later.get(identity)
         session.stopped_mid_task &= session.continued_in is None
         described.append(session)
@@ -107,6 +113,7 @@ def _describe(
         source=row.source,
         agent=workspace.sources.label(row.source),
         host=row.host,
+        owner=row.shared_by,
         title=workspace.clean(signal.name)
         if signal and signal.name and row.title == _UNTITLED
         else row.title,
@@ -120,7 +127,7 @@ def _describe(
         created_at=to_datetime(row.created_at),
         updated_at=to_datetime(row.updated_at),
         message_count=row.message_count,
-        stopped_mid_task=row.ending != "finished" and not (live and live.state in ("waiting", "working")),
+        stopped_mid_task=row.ending != "finished" and not _is_in_turn(live),
         ending=row.ending,
         kind=row.kind,
         archived=bool(row.archived),
@@ -136,10 +143,15 @@ def _describe(
     if row.present and row.kind not in ("subagent", "review"):
         folder = start_folder(session)
         if argv := resume_argv(workspace, session, folder):
-            session.resumable, session.resume_command = True, shell_command(argv, folder, row.host)
+            destination = ssh_destination(workspace.paths, row.host)
+            session.resumable, session.resume_command = True, shell_command(argv, folder, destination)
         elif _opens_in_editor(workspace, session):
             session.open_command = shlex.join(["backtrail", "open", session.short_id])
     return session
+
+
+def _is_in_turn(live: Live | None) -> bool:
+    return live is not None and live.state in ("waiting", "working")
 
 
 def _opens_in_editor(workspace: Workspace, session: Session) -> bool:

@@ -84,4 +84,4 @@ def done_as_of(mark: SetAside) -> float | None:
 def mark_target(scope: MarkScope, row: SessionRow) -> str:
     if scope == "session":
         return f"{row.source}:{row.id}"
-    return f"{row.host}:{row.project_path or ''}" if row.host else row.project_path or ""
+    return f"{row.project_host}:{row.project_path or ''}" if row.project_host else row.project_path or ""

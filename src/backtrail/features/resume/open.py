@@ -13,8 +13,9 @@ from backtrail.base.processes.table import Process, clients, own_processes, read
 from backtrail.base.scrub import repair
 from backtrail.core.live.lookup import look_up
 from backtrail.core.live.queue import note_visit, take_next
-from backtrail.core.live.signals import live_signals
-from backtrail.core.live.status import current_status, describe_status
+from backtrail.core.live.status import current_status, stored_status
+from backtrail.core.remotes.listing import ssh_remote
+from backtrail.core.remotes.ssh import remote_command
 from backtrail.core.sessions.lookup import matching_id
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError, NotFound
@@ -80,6 +81,9 @@ def open_session(
 def _go_to(
     workspace: Workspace, session: Session, *, editor: bool, prompt: str | None, can_attach: bool
 ) -> Opened:
+    if (remote := ssh_remote(workspace.paths, session.host)) and not editor and not prompt:
+        argv = ["ssh", "-t", "--", remote.destination, remote_command(remote, "open", session.full_id)]
+        return Opened(session, "ssh", f"It is on {session.host}.", make_launch(argv, None))
     if session.live and not session.host and not editor and not prompt:
         if session.live.detached:
             attach = plan_resume(workspace, session.full_id).checked()
@@ -94,7 +98,7 @@ def _find(workspace: Workspace, typed: str) -> Session:
         return look_up(workspace, typed).session
     except NotFound:
         # A session that has no prompt yet is not stored.
-        running = describe_status(workspace, live_signals(workspace)).sessions
+        running = stored_status(workspace).sessions
         matches = matching_id(running, typed)
         if len(matches) != 1:
             raise

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from backtrail.base.paths import expand
 from backtrail.core.live.lookup import look_up
+from backtrail.core.remotes.listing import ssh_destination
 from backtrail.core.sessions.describe import resume_argv, start_folder
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError
@@ -62,7 +63,7 @@ def plan_resume(workspace: Workspace, session_id: str, *, folder: str | None = N
     source = workspace.sources.owner(session.source, session.source_path, session.host)
     start, moved = choose_folder(workspace, session, folder)
     if source and (argv := resume_argv(workspace, session, start)):
-        launch = make_launch(argv, start, session.host)
+        launch = make_launch(argv, start, ssh_destination(workspace.paths, session.host))
         return ResumePlan(session, launch, launch_problems(workspace, launch), _why_ask(session), moved=moved)
     if source and isinstance(editor := source.open_target(session), list):
         if folder:
