@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Collection
 
 from backtrail.base.clock import DAY
 from backtrail.base.git.status import read_statuses
@@ -18,10 +19,13 @@ from backtrail.model import Session
 from backtrail.store.sessions import SessionRow
 
 
-def project_card(workspace: Workspace, project: str) -> Card | None:
-    """`project` is a name or any folder in it. The card covers the `days` up to its last activity."""
+def project_card(workspace: Workspace, project: str, without: Collection[int] = ()) -> Card | None:
+    """`project` is a name or any folder in it. The card covers the `days` up to its last activity.
+
+    `without` are the pks of sessions to leave out.
+    """
     workspace.ensure_fresh()
-    stored = visible_sessions(workspace)
+    stored = [row for row in visible_sessions(workspace) if row.pk not in without]
     rows = in_project(workspace, stored, project)
     if not rows and (project == "." or os.path.isabs(project)) and os.path.isdir(project):
         rows = in_project(workspace, stored, project_folder(os.path.abspath(project), workspace.paths.home))
