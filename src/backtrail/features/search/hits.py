@@ -86,5 +86,6 @@ def _identify(scope: SearchScope, row: Row) -> Hit:
         source=row.source,
         agent=scope.workspace.sources.label(row.source),
         host=row.host,
+        owner=row.shared_by,
         archived=bool(row.archived),
     )

@@ -27,6 +27,7 @@ class Hit(Struct, kw_only=True):
     source: str | None = None
     agent: str | None = None
     host: str | None = None
+    owner: str | None = None
     updated_at: datetime | None = None
     pinned: bool = False
     archived: bool = False
