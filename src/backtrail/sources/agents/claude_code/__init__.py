@@ -5,12 +5,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from backtrail.model import Check, Session
+from backtrail.sources.agents.claude_code.folder import session_events, transcripts_in
 from backtrail.sources.base import LiveSignal, Reading, Ref, Source, Warn
 from backtrail.sources.events import Event
-from backtrail.sources.readers.files import entries, file_ref, fingerprint
 from backtrail.sources.registration import AllowPlace, HookPlace, Registration
-
-_AGENT_PREFIX = "agent-"
 
 
 class ClaudeCode(Source):
@@ -28,32 +26,10 @@ class ClaudeCode(Source):
         return [self.folder / "projects"]
 
     def scan(self, warn: Warn) -> Iterator[Ref]:
-        task_lists = {entry.name: entry.path for entry in entries(self.folder / "tasks", warn)}
-        for project in entries(self.folder / "projects", warn):
-            listing = entries(project.path, warn)
-            names = {entry.name for entry in listing}
-            for entry in listing:
-                stem = entry.name.removesuffix(".jsonl")
-                if stem == entry.name:
-                    yield from _subagents(os.path.join(entry.path, "subagents"), stem, warn)
-                    continue
-                side_files = (
-                    [task.path for task in entries(task_lists[stem], warn)] if stem in task_lists else []
-                )
-                if stem in names:
-                    side_files.append(os.path.join(project.path, stem, "custom-title.json"))
-                extra = "".join(map(fingerprint, side_files))
-                if ref := file_ref(stem.removeprefix(_AGENT_PREFIX), entry.path, warn, extra=extra):
-                    yield ref
+        return transcripts_in(self.folder, warn)
 
     def read(self, ref: Ref, reading: Reading) -> Iterator[Event]:
-        from backtrail.sources.agents.claude_code.side_files import side_events
-        from backtrail.sources.agents.claude_code.transcript import Transcript
-
-        is_subagent = os.path.basename(ref.path).startswith(_AGENT_PREFIX)
-        transcript = Transcript(reading, ref.id, is_subagent=is_subagent)
-        yield from transcript.events(ref.path)
-        yield from side_events(self.folder, ref, transcript.state, reading, is_subagent=is_subagent)
+        return session_events(self.folder, ref, reading)
 
     def live(self) -> Iterable[LiveSignal] | None:
         from backtrail.sources.agents.claude_code.live import running_sessions
@@ -99,13 +75,3 @@ class ClaudeCode(Source):
             return None
         query = {"session": session.id} | ({"prompt": prompt} if prompt else {})
         return f"vscode://Anthropic.claude-code/open?{urlencode(query, quote_via=quote)}"
-
-
-def _subagents(folder: str, parent_id: str, warn: Warn) -> Iterator[Ref]:
-    for entry in entries(folder, warn):
-        if entry.name.startswith(_AGENT_PREFIX) and entry.name.endswith(".jsonl"):
-            agent_id = entry.name.removeprefix(_AGENT_PREFIX).removesuffix(".jsonl")
-            if ref := file_ref(agent_id, entry.path, warn, hint=parent_id):
-                yield ref
-        elif entry.is_dir(follow_symlinks=False):
-            yield from _subagents(entry.path, parent_id, warn)

@@ -10,8 +10,9 @@ from backtrail.sources.events import Facts
 
 # A program opens by telling the model what it is.
 _BRIEFING = re.compile(
-    r"""(?:Hello[^\n]{0,40},[ ])?(?:you[ ]are[ ](?:an?|the|continuing)|you[ ](?:watch|observe|will[ ]be[ ]given)
-    | your[ ](?:task|job|role)[ ]is)\b""",
+    r"""(?:Hello[^\n]{0,40},[ ])?
+    (?: you[ ]are[ ](?:an?|the|continuing) | you[ ](?:watch|observe|will[ ]be[ ]given)
+      | your[ ](?:task|job|role)[ ]is)\b""",
     re.IGNORECASE | re.VERBOSE,
 )
 

@@ -14,7 +14,7 @@ from backtrail.sources.readers.values import integer, mapping
 
 _LABEL = "Claude Code"
 _DEFAULT_RETENTION_DAYS = 30
-_EXPECTED_FIELDS = (
+EXPECTED_FIELDS = (
     ExpectedFields("type", "user", ("message.content", "timestamp", "cwd"), is_usual=True),
     ExpectedFields("type", "assistant", ("message.content", "timestamp"), is_usual=True),
     ExpectedFields("type", "ai-title", ("aiTitle",)),
@@ -23,7 +23,7 @@ _EXPECTED_FIELDS = (
 
 
 def checks(folder: Path, refs: Iterable[Ref]) -> Iterator[Check]:
-    yield from check_files("claude-code", _LABEL, refs, _EXPECTED_FIELDS)
+    yield from check_files("claude-code", _LABEL, refs, EXPECTED_FIELDS)
     yield from _status_files(folder / "sessions")
     if (folder / "projects").is_dir():
         yield _retention(folder / "settings.json")

@@ -37,7 +37,8 @@ _BOOKKEEPING_TYPES = """
     agent-color agent-name agent-setting api-request api-request-blob api-request-route api-request-shape
     atis-latch attribution-snapshot bridge-session call-started content-replacement cost-state declined-call
     file-history-delta file-history-snapshot last-prompt mode permission-mode progress
-    marble-origami-commit marble-origami-snapshot speculation-accept tag task-summary tools-used worktree-state
+    marble-origami-commit marble-origami-snapshot speculation-accept tag task-summary tools-used
+    worktree-state
 """
 _BOOKKEEPING = frozenset(_BOOKKEEPING_TYPES.split())
 _CONVERSATION = ("user", "assistant", "system", "attachment")

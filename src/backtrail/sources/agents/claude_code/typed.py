@@ -28,7 +28,7 @@ _PASTE_MARK = re.compile(r"</?pasted_content(?: id=\"[^\"\n]*\")?>")
 _PASTE = re.compile(r"\n*<pasted_content id=\"[^\"\n]*\">\n?|\n?</pasted_content id=\"[^\"\n]*\">\n*")
 # Older clients did not flag these as their own.
 _UNFLAGGED = re.compile(
-    r"""Caveat:[ ]The[ ]messages[ ]below[ ]were[ ]generated[ ]by[ ]the[ ]user[ ]while[ ]running[ ]local[ ]commands
+    r"""Caveat:[ ]The[ ]messages[ ]below[ ]were[ ]generated[ ]by[ ]the[ ]user[ ]while[ ]running
     | This[ ]session[ ]is[ ]being[ ]continued[ ]from[ ]a[ ]previous[ ]conversation[ ]that[ ]ran[ ]out
     | Stop[ ]hook[ ]feedback:\n | Base[ ]directory[ ]for[ ]this[ ]skill:
     | (?:Unknown[ ](?:skill|slash[ ]command):[ ]\S+ | Tool[ ]loaded\.)\Z""",
