@@ -203,7 +203,8 @@ class Retraction(Struct):
 class Follows(Struct):
     """The turns from here on follow `place`, which is a digest. `by` is the agent's id for what comes next.
 
-    If something else followed that place before, the conversation has gone back there, and all since is withdrawn.
+    If something else followed that place before, the conversation has gone back there, and the turns since
+    are withdrawn. Unlike after a `Retraction`, the files that they edited still count as edited.
     """
 
     place: int

@@ -23,10 +23,11 @@ def link_handovers(store: Store, session: int) -> None:
 
 
 def _link_by_plan(store: Store, session: int) -> None:
-    """Where the fresh session does not name the other, it still opens with the plan that the other ended on."""
+    """A fresh session that does not name the other still opens with the plan that the other ended on."""
     for later, planning in store.rows(
         """SELECT later.pk, planning.id FROM sessions AS own
-           CROSS JOIN sessions AS other ON other.source = own.source AND other.cwd = own.cwd AND other.pk != own.pk
+           CROSS JOIN sessions AS other ON other.source = own.source AND other.cwd = own.cwd
+             AND other.pk != own.pk
            CROSS JOIN sessions AS later ON later.pk IN (own.pk, other.pk) AND later.continued_from IS NULL
            CROSS JOIN sessions AS planning ON planning.pk = own.pk + other.pk - later.pk
            WHERE own.pk = ? AND own.plan IS NOT NULL AND other.plan IS NOT NULL

@@ -7,6 +7,8 @@ from msgspec import Struct, field
 from backtrail.model import Ending, Role, SessionKind, Todo, ToolKind, ToolStatus
 
 FileChange = Literal["added", "modified", "deleted"]
+# Set in a session's metadata once its conversation has gone back without its files.
+REWIND_KEPT_FILES = "rewind_kept_files"
 
 
 class SessionFacts(Struct, kw_only=True):

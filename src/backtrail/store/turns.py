@@ -10,6 +10,7 @@ from backtrail.base.clock import to_datetime
 from backtrail.model import Role, ToolKind, Turn
 from backtrail.store import outputs
 from backtrail.store.database import Row, Store
+from backtrail.store.records import REWIND_KEPT_FILES
 
 _COLUMNS = (
     "number, role, text, at, inherited, superseded, tool, kind, status, paths, key, output_block, refused"
@@ -65,22 +66,24 @@ def turn_by_key(store: Store, session: int, key: int | None) -> Turn | None:
     return _to_turns(store, found)[0] if found else None
 
 
-def edits(store: Store, session: int) -> list[Edit]:
-    """Successful edits, in order."""
+def edits(store: Store, session: int, *, rewound: bool = False) -> list[Edit]:
+    """Successful edits, in order. `rewound` adds those that a rewind left in the files."""
     return [
         Edit(path, position, at, bool(inherited))
         for paths, position, at, inherited in store.rows(
             """SELECT paths, position, at, inherited FROM turns
-               WHERE session = ? AND kind = 'edit' AND status = 'ok' AND paths IS NOT NULL AND NOT superseded
+               WHERE session = ?1 AND kind = 'edit' AND status = 'ok' AND paths IS NOT NULL
+                 AND (NOT superseded OR (SELECT metadata ->> ?3 FROM sessions WHERE pk = ?1 AND ?2))
                ORDER BY position""",
-            (session,),
+            (session, rewound, REWIND_KEPT_FILES),
         )
         for path in json.decode(paths)
     ]
 
 
 def files_edited(store: Store, session: int) -> list[str]:
-    return list(dict.fromkeys(edit.path for edit in edits(store, session) if not edit.inherited))
+    own = (edit.path for edit in edits(store, session, rewound=True) if not edit.inherited)
+    return list(dict.fromkeys(own))
 
 
 def recount(store: Store, session: int) -> None:

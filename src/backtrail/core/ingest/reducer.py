@@ -16,10 +16,10 @@ from backtrail.sources import events as ev
 from backtrail.sources.readers.plan_calls import plan_heading
 from backtrail.sources.readers.values import digest
 from backtrail.store import outputs
-from backtrail.store.records import NewEdit, NewTurn, Outcome, OutputBlock, SessionFacts
+from backtrail.store.records import REWIND_KEPT_FILES, NewEdit, NewTurn, Outcome, OutputBlock, SessionFacts
 
 # Raise this when the same events would now give other rows: every source is then read again.
-VERSION = 6
+VERSION = 7
 
 MAX_OUTPUT_CHARACTERS = 32_000
 MAX_TOOL_TEXT_CHARACTERS = 8_000
@@ -27,6 +27,7 @@ MAX_MESSAGE_CHARACTERS = 2_000_000
 
 _BLOCK_CHARACTERS = 256_000
 _MOST_OPEN_CALLS = 256
+_MOST_EARLIER_TODOS = 8
 _KEEPS_OUTPUT = ("shell", "question", "subagent")
 _WRITES_TODOS = re.compile(r"todo|update_plan", re.IGNORECASE)
 _TODO_LINES = {
@@ -61,6 +62,8 @@ class Memory(Struct):
     inherited_count: int = 0
     # For each place that the conversation may go back to: its position, and a digest of what followed.
     places: dict[int, tuple[int, int]] = field(default_factory=dict)
+    # The todos as they were before each of the latest prompts that changed them, by its position.
+    earlier_todos: dict[int, list[Todo]] = field(default_factory=dict)
     presented_plan: int = 0
     pull_requests: set[int] = field(default_factory=set)
 
@@ -263,6 +266,10 @@ class Reducer:
         facts.plan = text
 
     def _todos(self, event: ev.TodoList) -> None:
+        earlier = self.memory.earlier_todos
+        earlier.setdefault(next(reversed(self.memory.prompts), 0), self._facts.todos)
+        if len(earlier) > _MOST_EARLIER_TODOS:
+            del earlier[next(iter(earlier))]
         self._facts.todos = [Todo(self._clean(todo.text).strip(), todo.status) for todo in event.todos]
         if isinstance(self._previous, ev.ToolCall) and (turn := self.turns.get(self.memory.keys[-1])):
             self._show_todos(turn)
@@ -353,6 +360,7 @@ class Reducer:
         if followed_by != by:
             if start < len(memory.keys):
                 self._go_back(start)
+                self._facts.metadata[REWIND_KEPT_FILES] = True
             memory.places[event.place] = (start, by)
 
     def _go_back(self, start: int) -> None:
@@ -367,6 +375,9 @@ class Reducer:
         self._set_ending(memory.prompts.get(start, "finished"))
         memory.prompts = {position: ending for position, ending in memory.prompts.items() if position < start}
         memory.places = {place: known for place, known in memory.places.items() if known[0] <= start}
+        for position in sorted(memory.earlier_todos, reverse=True):
+            if position >= start:
+                self._facts.todos = memory.earlier_todos.pop(position)
         memory.inherited_count = min(memory.inherited_count, start)
         memory.reply_message = memory.reply = None
         self._stop_awaiting()
