@@ -73,7 +73,7 @@ class _Survey:
         return until if fingerprint == ref.fingerprint else max(until, ref.modified)
 
     def _suspect(self, path: str) -> tuple[float, str, float] | None:
-        """A file that was written after its session's last turn or, if it names none, after every session's."""
+        """A file written after its session's last turn or, if it names none, after every session's."""
         is_database = path.endswith(latest_exchange.DATABASE_SUFFIXES)
         if not is_database and not path.endswith(latest_exchange.FILE_SUFFIXES):
             return None

@@ -23,16 +23,15 @@ _ASKS = re.compile(r"(?:user|human)(?:[._]?(?:message|prompt))?", re.IGNORECASE)
 _ANSWERS = re.compile(r"(?:assistant|model|gemini)(?:[._]?message)?|agent[._]?message", re.IGNORECASE)
 _TIME_FIELDS = ("timestamp", "time", "ts", "created_at", "createdAt", "time_created", "created")
 _MESSAGE_TABLE = re.compile(r"message|turn|event|item|chat|conversation", re.IGNORECASE)
-_MOST_RECORDS = 60
+_MOST_RECORDS = 2000
+# After this many old or undated records in a row, the rest is old too.
+_LONGEST_QUIET_RUN = 30
 _DEEPEST = 4
 
 
 def has_exchange_after(path: str, since: float) -> bool:
     """Whether a JSON or JSON Lines file ends with both a prompt and a reply that are later than `since`."""
-    records = (
-        [read_side_json(path)] if path.endswith(".json") else islice(latest_objects(path), _MOST_RECORDS)
-    )
-    return _has_exchange(records, since)
+    return _has_exchange([read_side_json(path)] if path.endswith(".json") else latest_objects(path), since)
 
 
 def table_with_exchange_after(path: str, since: float) -> str | None:
@@ -58,12 +57,21 @@ def _last_rows(connection: apsw.Connection, table: str) -> Iterator[dict[str, An
 
 
 def _has_exchange(records: Iterable[Any], since: float) -> bool:
-    speakers = {speaker for record in records for speaker, at in _speakers(record, None, 0) if at > since}
-    return any(map(_ASKS.fullmatch, speakers)) and any(map(_ANSWERS.fullmatch, speakers))
+    """`records` come newest first. A long turn has many between its prompt and its end."""
+    asks = answers = False
+    quiet = 0
+    for record in islice(records, _MOST_RECORDS):
+        speakers = [speaker for speaker, at in _speakers(record, None, 0) if at > since]
+        asks = asks or any(map(_ASKS.fullmatch, speakers))
+        answers = answers or any(map(_ANSWERS.fullmatch, speakers))
+        quiet = 0 if speakers else quiet + 1
+        if (asks and answers) or quiet > _LONGEST_QUIET_RUN:
+            break
+    return asks and answers
 
 
 def _speakers(value: Any, at: float | None, depth: int) -> Iterator[tuple[str, float]]:
-    """A message has its own time or that of the record around it. One in a list may be old, so it needs its own."""
+    """A message may go by the time of the record around it, unless it is in a list, where it may be old."""
     if isinstance(value, list):
         for item in value[-_MOST_RECORDS:] if depth < _DEEPEST else ():
             yield from _speakers(item, None, depth + 1)
@@ -76,10 +84,11 @@ def _speakers(value: Any, at: float | None, depth: int) -> Iterator[tuple[str, f
 
 
 def _is_not_conversation(record: dict[str, Any]) -> bool:
-    """Copies of a request to the model, and filler that the client wrote."""
+    """Copies of a request to the model or of a subagent's talk, and filler that the client wrote."""
     return (
         "request" in str(record.get("type"))[:100]
-        or record.get("isMeta") is True
+        or record.get("type") == "progress"
+        or True in (record.get("isMeta"), record.get("isSidechain"))
         or (mapping(record.get("message")).get("model") == "<synthetic>")
     )
 
