@@ -64,6 +64,7 @@ def _facts(hit: Hit) -> list[str | None]:
     project = " ".join((hit.project or "").split())
     place = f"a subagent's {hit.matched_in}" if hit.subagent_id else hit.matched_in
     return [
+        hit.owner,
         hit.agent or "Note",
         f"{hit.host}:{project}" if hit.host else project,
         age(hit.updated_at),
@@ -78,7 +79,7 @@ def opening_command(hit: Hit) -> str:
     if hit.kind == "note":
         return shlex.join(["backtrail", "note", "read", "--path", hit.id])
     session, turn = (hit.subagent_id, hit.subagent_turn) if hit.subagent_id else (hit.short_id, hit.turn)
-    return show_command(session, turn)
+    return show_command(session, turn) + (" --team" if hit.owner else "")
 
 
 def show_command(session: str, turn: int | None) -> str:

@@ -135,7 +135,8 @@ def packed_diffs(store: Store, session: int, first: int, last: int) -> dict[int,
     """By turn number."""
     found = store.rows(
         """SELECT number, hunks FROM edits JOIN turns ON turns.key = turn_key AND turns.session = ?1
-           WHERE edits.session = ?1 AND number >= ?2 AND number <= ?3 AND hunks IS NOT NULL ORDER BY edits.pk""",
+           WHERE edits.session = ?1 AND number >= ?2 AND number <= ?3 AND hunks IS NOT NULL
+           ORDER BY edits.pk""",
         (session, first, last),
     )
     diffs: dict[int, list[bytes]] = {}

@@ -62,6 +62,11 @@ def test_a_dashed_word_excludes_rather_than_being_an_option(history, cli):
     assert "No such option" in cli.run("search", "proxy", "--limt", "3", code=2).stderr
 
 
+def test_a_pasted_line_may_begin_with_dashes(history, cli):
+    session = history.claude("Test it").shell("go test", "--- FAIL: TestRounding", failed=True)
+    assert cli.json("search", "--- FAIL: TestRounding")["hits"][0]["id"] == session.id
+
+
 def test_finding_nothing_is_a_success_that_says_what_to_try(history, cli):
     assert "no sessions to search" in cli.run("search", "rates").stdout
     history.claude("Cache the rates")

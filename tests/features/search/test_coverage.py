@@ -5,7 +5,7 @@ import json
 import pytest
 
 from backtrail.core.notes.create import create_note
-from backtrail.features.search.engine import note_matches, passages
+from backtrail.features.search.engine import note_matches
 from backtrail.store.sessions import session_by_id
 from backtrail.store.summaries import Summary, save_summary
 from tests.support.history import DAY
@@ -20,7 +20,8 @@ def session(history):
     made.prompt("Look into the aardvark").reply("It is the badger.").title("Cormorant work")
     made.shell("make dingo", f"{LOG}saw an egret here\n{LOG}")
     made.shell("make check", f"{LOG}TypeError: ferret is not defined\n{LOG}", failed=True)
-    made.edit("src/gecko.py").plan("# Plan\n\nFeed the ibis").todos(walk_the_jackal="pending")
+    made.edit("src/gecko.py", old="x = 1\n", new="x = feedLemur()\n")
+    made.plan("# Plan\n\nFeed the ibis").todos(walk_the_jackal="pending")
     made.write(made.row("system", subtype="away_summary", content="You were brushing the koala."))
     history.claude("Something else entirely", "Done.")
     return made
@@ -39,6 +40,7 @@ def session(history):
         ("gecko", "file", "files"),
         ("egret", "output", "output"),
         ("ferret", "error", "output"),
+        ("feedLemur", "code", "code"),
         ("heron", "branch", None),
     ],
 )
@@ -46,7 +48,7 @@ def test_every_kind_of_text_is_found_and_narrowed_to(session, find, word, place,
     hit = find.one(word)
     assert (hit.id, hit.matched_in) == (session.id, place)
     assert find.marked(word) == [word]
-    for narrowed in ("prose", "commands", "files", "output"):
+    for narrowed in ("prose", "commands", "files", "output", "code"):
         assert find.ids(word, within=narrowed) == [session.id] * (narrowed == within)
 
 
@@ -183,19 +185,11 @@ def test_a_note_changed_by_hand_is_found_by_its_new_words(find, home):
     assert (find.ids("lemur"), find.ids("manatee")) == ([], [str(note)])
 
 
-def test_passages_give_whole_text_with_turns_and_at_most_two_of_a_session(history, workspace):
-    long = history.claude()
-    for number in range(5):
-        long.prompt(f"Question {number} on rates?").reply("The rates are cached. " + "More words. " * 60)
-    short = history.codex("And the rates here?")
-    workspace.refresh()
-    found = passages(workspace, "rates").passages
-    assert sorted(each.hit.id for each in found) == sorted([long.id, long.id, short.id])
-    first = next(each for each in found if each.hit.id == long.id)
-    assert first.turns == [1, 2, 3]
-    assert (
-        first.text
-        == "Question 0 on rates?\nThe rates are cached. "
-        + ("More words. " * 60).strip()
-        + "\nQuestion 1 on rates?"
-    )
+def test_code_is_found_in_the_session_that_wrote_it(history, find):
+    wrote = history.claude("Go", ago=9 * DAY).edit("a.py", old="pass\n", new="def spoolBody():\n    pass\n")
+    history.claude("Look").shell("cat a.py", "def spoolBody():\n    pass")
+    history.claude("Undo").edit("a.py", old="def spoolBody():\n", new="\n")
+    history.claude("Try").edit("a.py", old="pass\n", new="spoolBody()\n", failed=True)
+    assert find.ids("spoolBody")[0] == wrote.id
+    hit = find.one("spoolBody", within="code")
+    assert (hit.id, hit.turn, hit.snippet) == (wrote.id, 2, "def spoolBody():")

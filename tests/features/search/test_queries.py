@@ -201,6 +201,40 @@ def test_a_commit_hash_can_be_searched_for(history, find):
     assert find.ids(commit) == find.ids(commit[:7]) == [session.id]
 
 
+@pytest.mark.parametrize("printed", [7, 9, 12, 20, 40])
+def test_a_hash_of_any_length_finds_one_of_any_other(history, find, printed):
+    commit = "3f2a91e47bed5d6618ac9e0f4b7d2c85a1e690ed"
+    session = history.claude("Commit it").shell("git commit", f"[main {commit[:printed]}] Round")
+    history.claude("Commit it").shell("git commit", "[main 3f2a91f] Another")
+    for typed in (commit[:7], commit[:8].upper(), commit[:12], commit[:39], commit):
+        assert find.ids(typed) == [session.id]
+
+
+@pytest.mark.parametrize(
+    ("printed", "pasted"),
+    [
+        ("/usr/bin/ld: cannot find -lssl", "/usr/bin/ld: cannot find -lssl"),
+        ("/usr/bin/ld: cannot find -lssl", "/opt/bin/ld: cannot find -lssl"),
+        ("-bash: pnpm: command not found", "-bash: pnpm: command not found"),
+        ("flag provided but not used -race", "flag provided but not used -race"),
+    ],
+)
+def test_the_dashes_of_a_pasted_error_are_text(history, find, printed, pasted):
+    session = history.claude("Build it").shell("make", printed, failed=True)
+    results = find.results(pasted, mode="keyword")
+    assert results.hits[0].id == session.id
+    assert "was read as part of a pasted text" in results.notices[0]
+
+
+def test_an_exclusion_says_what_it_left_out_and_holds_in_quotes_beside_an_error(history, find):
+    plain = history.claude("Build it").shell("make", "ld: cannot find the library", failed=True)
+    history.claude("Build it for redis").shell("make", "ld: cannot find the library", failed=True)
+    for query in ("library -redis", 'ld: cannot find the library -"redis"'):
+        results = find.results(query, mode="keyword")
+        assert [hit.id for hit in results.hits] == [plain.id]
+        assert results.notices[0].startswith("-redis left out 1 session")
+
+
 def test_an_overlong_query_is_cut_and_says_so(find):
     results = find.results("footer " + " ".join(f"w{number}" for number in range(50_000)), mode="keyword")
     assert len(results.hits) == 1

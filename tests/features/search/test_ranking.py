@@ -20,6 +20,23 @@ def test_a_huge_session_does_not_win_by_size(history, find):
     assert find.ids("webhook secret") == [small.id, huge.id]
 
 
+def test_the_very_text_in_output_beats_its_words_in_prose(history, find):
+    printed = history.claude("Push", ago=90 * DAY).shell(
+        "git push", f"{FILLER}\ntoo many ref-update commands"
+    )
+    history.claude("Update the ref commands", "Many commands update a ref. Too many.").title("Ref commands")
+    assert find.ids("too many ref-update commands")[0] == printed.id
+
+
+def test_the_best_chunk_is_found_among_more_sessions_than_are_weighed(history, find, monkeypatch):
+    monkeypatch.setattr("backtrail.features.search.keywords._WEIGHED_OWNERS", 3)
+    wanted = history.claude("A webhook", FILLER, ago=50 * DAY).prompt(FILLER).prompt("The webhook signature")
+    for _ in range(6):
+        history.claude("The webhook fired")
+    results = find.results("webhook signature")
+    assert (results.total, results.hits[0].id, results.hits[0].turn) == (7, wanted.id, 4)
+
+
 def test_title_branch_and_project_each_break_a_tie(history, find):
     titled = history.claude("Look here", "It is the kiosk.", ago=9 * DAY).title("Kiosk layout")
     branched = history.claude(ago=9 * DAY)

@@ -5,14 +5,16 @@ import click
 
 from backtrail.cli import options
 from backtrail.cli.output import print_json
+from backtrail.cli.pasted import PastedWordsCommand
 
 
 @click.command(
     "fixes",
+    cls=PastedWordsCommand,
     **options.examples(
         "backtrail fixes 'fatal: Not possible to fast-forward, aborting.'",
         "npm test 2>&1 | backtrail fixes -",
-        "backtrail fixes --project shop -- '-bash: pnpm: command not found'",
+        "backtrail fixes --project shop '-bash: pnpm: command not found'",
     ),
 )
 @click.argument("words", metavar="ERROR", nargs=-1)

@@ -1,29 +1,20 @@
 import os
-import re
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from backtrail.cli import options
 from backtrail.cli.output import print_json
+from backtrail.cli.pasted import PastedWordsCommand
 
 if TYPE_CHECKING:
     from backtrail.core.workspace import Workspace
     from backtrail.features.search.results import Mode, Results
 
-_SHORT_OPTION = re.compile(r"-(?:[hvn]|v?n[0-9]+|vn)")
-
-
-class _SearchCommand(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """`-nginx` excludes a word. The space keeps click from reading it as `-n ginx`."""
-        is_word = [arg[:1] == "-" and arg[:2] != "--" and not _SHORT_OPTION.fullmatch(arg) for arg in args]
-        return super().parse_args(ctx, [" " * word + arg for arg, word in zip(args, is_word, strict=True)])
-
 
 @click.command(
     "search",
-    cls=_SearchCommand,
+    cls=PastedWordsCommand,
     **options.examples(
         "backtrail search the chart thing last Tuesday",
         "backtrail search '\"connection refused\" -redis project:shop'",
@@ -51,6 +42,7 @@ class _SearchCommand(click.Command):
 )
 @click.option("--no-llm", is_flag=True, help="Use no model: the same as --mode keyword.")
 @click.option("--all", "everything", is_flag=True, help="Automated sessions too.")
+@options.team_option
 @options.json_option
 @options.verbose_option
 def command(
@@ -59,6 +51,7 @@ def command(
     offset: int,
     mode: "Mode",
     no_llm: bool,
+    team: bool,
     as_json: bool,
     **filters: Any,
 ) -> None:
@@ -70,25 +63,29 @@ def command(
     from backtrail.core.sessions.filters import Filters
     from backtrail.features.search.engine import search
 
+    query, wanted = " ".join(words), Filters(**filters)
+    mode = "keyword" if no_llm or team else mode
     with options.open_workspace() as workspace:
-        if mode != "keyword" and not no_llm:
+        searched = workspace
+        if team:
+            from backtrail.features.sync.team import for_search
+
+            searched = for_search(workspace, query, wanted)
+        elif mode != "keyword":
             from backtrail.features.search.semantic import start_loading_model
 
             # numpy would otherwise start a thread on every core, for sums too small to share.
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
             start_loading_model(workspace)
-        mode = "keyword" if no_llm else mode
-        results = search(
-            workspace, " ".join(words), Filters(**filters), limit=limit, offset=offset, mode=mode
-        )
+        results = search(searched, query, wanted, limit=limit, offset=offset, mode=mode)
         workspace.complete = results.complete
         if as_json:
             print_json(workspace.envelope(results))
         else:
-            _show(workspace, results)
+            _show(workspace, results, team=team)
 
 
-def _show(workspace: "Workspace", results: "Results") -> None:
+def _show(workspace: "Workspace", results: "Results", *, team: bool) -> None:
     from backtrail.cli.hits import print_hits
     from backtrail.core.sessions.installed import searched_folders
     from backtrail.features.browse.listing import has_sessions
@@ -97,7 +94,7 @@ def _show(workspace: "Workspace", results: "Results") -> None:
     remarks = list(results.notices)
     if len(results.hits) < results.total:
         remarks.insert(0, f"{len(results.hits)} of {results.total} shown. Use --limit or --offset for more.")
-    elif not results.hits and has_sessions(workspace):
+    elif not results.hits and (team or has_sessions(workspace)):
         click.echo("Nothing found. Try other words, or drop a filter or the quotes.")
     elif not results.hits:
         click.echo("Nothing found, and there are no sessions to search. Looked in:")

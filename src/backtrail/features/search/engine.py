@@ -16,13 +16,13 @@ from backtrail.errors import InputError
 from backtrail.features.search import indexing
 from backtrail.features.search.embedding.base import EmbeddingUnavailable
 from backtrail.features.search.fixes.signature import looks_like_error
-from backtrail.features.search.hits import passages_of
+from backtrail.features.search.hits import Passage, best_passage
 from backtrail.features.search.keywords import KeywordScorer, WordEvidence
 from backtrail.features.search.matching import Matcher
 from backtrail.features.search.phrases import apply_exclusions, apply_phrases
 from backtrail.features.search.query import MAX_QUERY_CHARACTERS, Query, parse_query
 from backtrail.features.search.ranking import Ranked, date_fit, is_pinned, rank
-from backtrail.features.search.results import Mode, NoteMatch, Passage, Results
+from backtrail.features.search.results import Mode, NoteMatch, Results
 from backtrail.features.search.scope import SearchScope
 from backtrail.features.search.verbatim import find_verbatim
 from backtrail.store.search_schema import NOTES, reading
@@ -47,8 +47,8 @@ class Found(Struct, kw_only=True):
     def mode(self) -> Literal["keyword", "hybrid"]:
         return "hybrid" if self.nearness else "keyword"
 
-    def passages(self, ranked: Ranked) -> Iterator[Passage]:
-        return passages_of(self.scope, ranked, self.words.terms)
+    def passage(self, ranked: Ranked) -> Passage:
+        return best_passage(self.scope, ranked, self.words.terms)
 
 
 def search(
@@ -67,7 +67,7 @@ def search(
     """
     check_page(limit, offset)
     with find(workspace, query, filters, mode, indexing.make_current(workspace), before) as found:
-        hits = [next(found.passages(ranked)).hit for ranked in found.ranked[offset : offset + limit]]
+        hits = [found.passage(ranked).hit for ranked in found.ranked[offset : offset + limit]]
     return Results(
         hits=hits,
         total=len(found.ranked),
@@ -88,7 +88,7 @@ def note_matches(
                 score=each.score,
                 keyword=max((match.coverage for match in each.matches), default=0),
                 cosine=each.similar.cosine if each.similar else None,
-                passage=next(found.passages(each)).text,
+                passage=found.passage(each).text,
             )
             for each in found.ranked
         }

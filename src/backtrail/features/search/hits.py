@@ -1,7 +1,8 @@
 """Ranked evidence as hits and passages that explain themselves."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from backtrail.base.clock import to_datetime
 from backtrail.base.paths import project_name
@@ -12,7 +13,7 @@ from backtrail.features.search.keywords import Match
 from backtrail.features.search.matching import Term
 from backtrail.features.search.output import best_excerpt
 from backtrail.features.search.ranking import Ranked, is_pinned
-from backtrail.features.search.results import Hit, Passage
+from backtrail.features.search.results import Hit
 from backtrail.features.search.scope import Row, SearchScope
 from backtrail.features.search.snippets import SNIPPET_CHARACTERS, Snippet, best_snippet
 from backtrail.store import search_reads as reads
@@ -20,8 +21,15 @@ from backtrail.store.search_schema import Lane, lane_of
 from backtrail.store.sessions import SessionRow, sessions_by_pk
 
 
-def passages_of(scope: SearchScope, ranked: Ranked, wanted: Sequence[Term]) -> Iterator[Passage]:
-    """The best first. There is always one, if only the opening prompt."""
+class Passage(NamedTuple):
+    """A hit, and the whole text that its snippet is from."""
+
+    hit: Hit
+    text: str
+
+
+def best_passage(scope: SearchScope, ranked: Ranked, wanted: Sequence[Term]) -> Passage:
+    """There is always one, if only the opening prompt."""
     matches = list(ranked.matches)
     if ranked.similar and all(match.chunk != ranked.similar.chunk for match in matches):
         matches.insert(1, Match(chunk=ranked.similar.chunk))
@@ -29,20 +37,16 @@ def passages_of(scope: SearchScope, ranked: Ranked, wanted: Sequence[Term]) -> I
     matches.sort(
         key=lambda match: match.chunk is not None and lane_of(match.chunk) in (Lane.TITLE, Lane.PLACE)
     )
-    is_empty = True
     for match in matches:
         if found := text_of(scope, match, wanted):
             text, marks = found
             snippet = best_snippet(text, marks, wanted)
-            if snippet.worth or not is_empty or not ranked.has_words or match is matches[-1]:
-                is_empty = False
-                turns = list(dict.fromkeys(mark.turn for mark in marks if mark.turn))
-                yield Passage(hit=make_hit(scope, ranked, snippet), text=text, turns=turns)
-    if is_empty:
-        row = ranked.row
-        text = (row.opening if isinstance(row, SessionRow) else None) or row.title
-        snippet = Snippet(clip(text, SNIPPET_CHARACTERS), [], Mark(0, 0, "filter"), 0)
-        yield Passage(hit=make_hit(scope, ranked, snippet), text=text, turns=[])
+            if snippet.worth or not ranked.has_words or match is matches[-1]:
+                return Passage(make_hit(scope, ranked, snippet), text)
+    row = ranked.row
+    text = (row.opening if isinstance(row, SessionRow) else None) or row.title
+    snippet = Snippet(clip(text, SNIPPET_CHARACTERS), [], Mark(0, 0, "filter"), 0)
+    return Passage(make_hit(scope, ranked, snippet), text)
 
 
 def text_of(scope: SearchScope, match: Match, wanted: Sequence[Term]) -> tuple[str, list[Mark]] | None:

@@ -3,9 +3,9 @@
 import heapq
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from operator import itemgetter
 
 from msgspec import Struct, field
 
@@ -37,10 +37,10 @@ _NEAR_WORDS = 5
 _NEAR_WEIGHT = 0.25
 _KEY_WORD_SHARE = 0.3
 
+_WEIGHED_OWNERS = 200
 _CLOSE_OWNERS = 40
 _LEADING_OWNERS = 12
 _CLOSE_CHUNKS = 3
-_ENOUGH_CHUNKS = 2000
 _CLOSE_BLOCKS = 8
 
 
@@ -55,11 +55,15 @@ class Match(Struct, kw_only=True, gc=False):
 
 
 class Candidate(Struct, kw_only=True, gc=False):
-    """One owner's evidence. `whole` is BM25 over all its text; `is_close` once its text has been read."""
+    """One owner's evidence. `whole` is BM25 over all its text; `is_close` once its text has been read.
+
+    `ceiling` is the coverage that it would have if one chunk held all of its terms.
+    """
 
     owner: int
     matches: list[Match] = field(default_factory=list)
     whole: float = 0
+    ceiling: float = 0
     key_words: float = 0
     is_close: bool = False
 
@@ -79,98 +83,95 @@ class KeywordScorer:
         self._verbatim_blocks = verbatim.blocks if verbatim else set()
         self._terms = [term for term in wanted if term.forms]
         self._worth = sum(term.value for term in self._terms)
-        self._runs = {id(form): _runs(form) for term in self._terms for form in term.forms}
         self.candidates: dict[int, Candidate] = {}
-        self._chunk_worth: dict[int, float] = {}
+        self._chunk_worth: dict[int, dict[int, float]] = {}
         self._most_held = 0.0
 
     def score(self, also_close: Iterable[int]) -> WordEvidence:
         """`also_close` are owners to read closely wherever they rank."""
         if not self._terms:
             return WordEvidence(terms=self._wanted)
-        worth = self._chunk_worth = self._score_chunks()
+        candidates = self.candidates
         self._score_wholes()
-        best_whole = max((each.whole for each in self.candidates.values()), default=0) or 1
+        best_whole = max((each.whole for each in candidates.values()), default=0) or 1
+        also = [candidates[owner] for owner in also_close if owner in candidates]
+        weighed = heapq.nlargest(
+            _WEIGHED_OWNERS, candidates.values(), key=lambda each: each.ceiling + each.whole / best_whole / 4
+        )
+        for candidate in weighed + also:
+            self._weigh_chunks(candidate)
         close = heapq.nlargest(
-            _CLOSE_OWNERS,
-            self.candidates.values(),
-            key=lambda each: each.matches[0].coverage + each.whole / best_whole / 4,
+            _CLOSE_OWNERS, weighed, key=lambda each: each.matches[0].coverage + each.whole / best_whole / 4
         )
         for leader in close[:_LEADING_OWNERS]:
-            self._add_runners_up(leader, worth)
-        close += [self.candidates[owner] for owner in also_close if owner in self.candidates]
-        self._read_chunks(close)
+            leader.matches = self._best_matches(leader.owner, _CLOSE_CHUNKS)
+        self._read_chunks(close + also)
         self._score_output()
         verbatim = self._verbatim
         return WordEvidence(
             terms=self._wanted,
-            candidates=self.candidates,
+            candidates=candidates,
             verbatim_owners=self._scope.owners_of(verbatim.chunks, verbatim.blocks) if verbatim else set(),
             held=self._most_held * self._worth / sum(term.value for term in self._wanted),
         )
 
     def leading_chunks(self, count: int) -> list[int]:
         """Those with the most of the query, whoever owns them. Call `score` first."""
-        return heapq.nlargest(count, self._chunk_worth, key=self._chunk_worth.__getitem__)
+        every = (pair for worth in self._chunk_worth.values() for pair in worth.items())
+        return [chunk for chunk, _ in heapq.nlargest(count, every, key=itemgetter(1))]
 
     def read_chunk(self, chunk: int, text: str) -> Match:
         strength, coverage = (value * _LANE_WEIGHTS[lane_of(chunk)] for value in self._read(text))
         return Match(chunk=chunk, coverage=coverage, strength=strength)
 
-    def _score_chunks(self) -> dict[int, float]:
-        """Give each owner its best chunk, and return how much of the query each chunk holds."""
-        worth: dict[int, float] = {}
+    def _score_wholes(self) -> None:
+        """BM25 in which a term's frequency is the number of chunks that hold it.
+
+        Each owner also gets its first chunk with its most telling term, until a better one is looked for.
+        """
+        sizes, candidates = self._scope.sizes, self.candidates
+        usual = sum(characters for _, characters in sizes.values()) / max(len(sizes), 1) or 1
         for term in sorted(self._terms, key=lambda term: -term.value):
-            is_full = len(worth) >= _ENOUGH_CHUNKS
+            counts: dict[int, float] = {}
+            for form in sorted(term.forms, key=lambda form: -form.value):
+                share = form.value / self._worth
+                for owner, first, count in _by_owner(form.chunks):
+                    if owner not in candidates:
+                        match = Match(chunk=first, coverage=share * _LANE_WEIGHTS[lane_of(first)])
+                        candidates[owner] = Candidate(owner=owner, matches=[match])
+                    if owner not in counts:
+                        candidates[owner].ceiling += share
+                    counts[owner] = max(count * form.weight, counts.get(owner, 0))
+            value = term.weight * rarity(len(counts), len(sizes))
+            for owner, frequency in counts.items():
+                chunks, characters = sizes[owner]
+                candidate = candidates[owner]
+                candidate.whole += value * _saturate(frequency, characters / usual)
+                if frequency > 1 and frequency >= chunks * _KEY_WORD_SHARE:
+                    candidate.key_words += term.value / self._worth
+
+    def _weigh_chunks(self, candidate: Candidate) -> None:
+        """Find how much of the query each of its chunks holds, and give it the best one."""
+        first, end = candidate.owner << OWNER_SHIFT, candidate.owner + 1 << OWNER_SHIFT
+        worth: dict[int, float] = {}
+        for term in self._terms:
             values: dict[int, float] = {}
             for form in sorted(term.forms, key=lambda form: form.value):
-                chunks = form.chunks
-                # Once rarer terms have found plenty, a common one adds to those, and one chunk to each owner.
-                if is_full:
-                    chunks = [chunk for chunk in chunks if chunk in worth] + list(self._runs[id(form)].firsts)
-                values.update(dict.fromkeys(chunks, form.value))
+                own = form.chunks[bisect_left(form.chunks, first) : bisect_left(form.chunks, end)]
+                values.update(dict.fromkeys(own, form.value))
             for chunk in values.keys() & worth.keys():
                 values[chunk] += worth[chunk]
             worth.update(values)
         # Prose, whose weight is 1, is lane 0. Testing the bits saves a call for most chunks.
         for chunk in [chunk for chunk in worth if chunk & _LANE_BITS]:
             worth[chunk] *= _LANE_WEIGHTS[lane_of(chunk)]
-        best: dict[int, int] = {}
-        most: dict[int, float] = {}
-        for chunk, value in worth.items():
-            if value > most.get(owner := chunk >> OWNER_SHIFT, -1):
-                best[owner], most[owner] = chunk, value
-        for owner, chunk in best.items():
-            match = Match(chunk=chunk, coverage=worth[chunk] / self._worth)
-            self.candidates[owner] = Candidate(owner=owner, matches=[match])
-        return worth
+        self._chunk_worth[candidate.owner] = worth
+        candidate.matches = self._best_matches(candidate.owner, 1)
 
-    def _score_wholes(self) -> None:
-        """BM25 in which a term's frequency is the number of chunks that hold it."""
-        sizes = self._scope.sizes
-        usual = sum(characters for _, characters in sizes.values()) / max(len(sizes), 1) or 1
-        for term in self._terms:
-            counts: dict[int, float] = {}
-            for form in term.forms:
-                for owner, count in self._runs[id(form)].counts.items():
-                    if (weighted := count * form.weight) > counts.get(owner, 0):
-                        counts[owner] = weighted
-            value = term.weight * rarity(len(counts), len(sizes))
-            for owner, frequency in counts.items():
-                chunks, characters = sizes[owner]
-                candidate = self.candidates[owner]
-                candidate.whole += value * _saturate(frequency, characters / usual)
-                if frequency > 1 and frequency >= chunks * _KEY_WORD_SHARE:
-                    candidate.key_words += term.value / self._worth
-
-    def _add_runners_up(self, leader: Candidate, worth: dict[int, float]) -> None:
-        first, end = leader.owner << OWNER_SHIFT, leader.owner + 1 << OWNER_SHIFT
-        own: set[int] = set()
-        for chunks in (form.chunks for term in self._terms for form in term.forms):
-            own.update(chunks[bisect_left(chunks, first) : bisect_left(chunks, end)])
-        others = sorted(filter(worth.__contains__, own - {leader.matches[0].chunk or 0}))
-        for chunk in heapq.nlargest(_CLOSE_CHUNKS - 1, others, key=worth.__getitem__):
-            leader.matches.append(Match(chunk=chunk, coverage=worth[chunk] / self._worth))
+    def _best_matches(self, owner: int, count: int) -> list[Match]:
+        worth = self._chunk_worth[owner]
+        best = heapq.nlargest(count, worth, key=worth.__getitem__)
+        return [Match(chunk=chunk, coverage=worth[chunk] / self._worth) for chunk in best]
 
     def _read_chunks(self, close: list[Candidate]) -> None:
         stored = self._scope.period.load_chunks(m.chunk or 0 for each in close for m in each.matches)
@@ -241,22 +242,14 @@ class KeywordScorer:
             )
 
 
-class _Runs(NamedTuple):
-    """The first of each owner's matching chunks, and how many each owner has."""
-
-    firsts: list[int]
-    counts: dict[int, int]
-
-
-def _runs(form: Form) -> _Runs:
-    """The ids are in order, so it jumps from owner to owner: a common word has ten times as many chunks."""
-    chunks, firsts, counts, start = form.chunks, [], {}, 0
+def _by_owner(chunks: list[int]) -> Iterator[tuple[int, int, int]]:
+    """Each owner, its first chunk and how many it has. The ids are in order, so it jumps between owners."""
+    start = 0
     while start < len(chunks):
         owner = chunks[start] >> OWNER_SHIFT
         end = bisect_left(chunks, owner + 1 << OWNER_SHIFT, start)
-        firsts.append(chunks[start])
-        counts[owner], start = end - start, end
-    return _Runs(firsts, counts)
+        yield owner, chunks[start], end - start
+        start = end
 
 
 def _saturate(frequency: float, length: float) -> float:

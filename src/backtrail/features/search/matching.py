@@ -27,7 +27,7 @@ _MOST_GUESSED_WORDS = 4
 _MOST_GUESSES = 3
 _SAMPLED_CHUNKS = 100
 _HASH = re.compile(r"(?=.*[0-9])(?=.*[a-f])[0-9a-f]{7,64}", re.IGNORECASE)
-_SHORT_HASH_LENGTHS = range(7, 17)
+_SHORTEST_HASH = 7
 _CONTRACTION = re.compile(r"(?<=\w)['’](?:s|t|d|m|re|ve|ll)\b")
 
 
@@ -200,7 +200,7 @@ class Matcher:
 def _hash_forms(scope: SearchScope, typed: str) -> Iterator[Form]:
     """git prints a commit's hash at many lengths, and they all name the one commit."""
     yield find_form(scope, typed, is_prefix=True)
-    yield from (find_form(scope, typed[:length]) for length in _SHORT_HASH_LENGTHS if length < len(typed))
+    yield from (find_form(scope, typed[:length]) for length in range(_SHORTEST_HASH, len(typed)))
 
 
 def _typed_terms(text: str) -> Iterator[str]:

@@ -97,7 +97,7 @@ def rank(
 
 
 def trust_in_words(words: WordEvidence) -> float:
-    """Near 1 if some text has most of the query. If the best has one stray word of five, meaning must decide."""
+    """Near 1 if some text has most of the query. If the best has one stray word, meaning must decide."""
     return _MEANING / (_MEANING + _DOUBT * (1 - words.held) ** 4)
 
 

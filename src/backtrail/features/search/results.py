@@ -15,6 +15,7 @@ class Hit(Struct, kw_only=True):
 
     `score` is from 0 to 1. `highlights` are (start, end) in code points of `snippet`. When the match is in a
     subagent, `turn` is where the parent started it. `semantic_only` means that no query word matched.
+    `owner` is the teammate who shared the session.
     """
 
     kind: Kind
@@ -55,14 +56,6 @@ class Results(Struct, kw_only=True):
     mode: Literal["keyword", "hybrid"]
     notices: list[str]
     complete: bool
-
-
-class Passage(Struct, kw_only=True):
-    """A whole matching chunk. `hit` describes this passage, and `turns` lists the turns that it spans."""
-
-    hit: Hit
-    text: str
-    turns: list[int]
 
 
 class NoteMatch(Struct, kw_only=True):

@@ -1,7 +1,6 @@
 import json
 import re
 import threading
-from collections import Counter
 
 import pytest
 
@@ -98,13 +97,10 @@ def test_doubtful_answer_is_flagged(model_server, rates, cli, reply, words):
     assert words in warning
 
 
-def test_two_passages_at_most_from_a_session_and_the_later_session_first(history, cli):
-    made = [history.claude(ago=days * DAY) for days in (200, 1, 60)]
-    for session in made:
-        for step in range(5):
-            session.prompt(f"tune the rates API, step {step}").reply("The rates API is slow. " * 30)
+def test_of_equal_sessions_the_later_comes_first(history, cli):
+    made = [history.claude("tune the rates API", "It is slow.", ago=days * DAY) for days in (200, 1, 60)]
     retrieved = cli.json("ask", QUESTION, "--no-llm")["retrieved"]
-    assert list(Counter(each["id"] for each in retrieved).items()) == [(made[n].id, 2) for n in (1, 2, 0)]
+    assert [each["id"] for each in retrieved] == [made[n].id for n in (1, 2, 0)]
 
 
 def test_passages_are_dropped_until_they_fit_and_cannot_then_be_cited(model_server, history, cli):

@@ -14,7 +14,7 @@ from backtrail.errors import InputError
 from backtrail.features.search import indexing
 from backtrail.features.search.fixes.commands import only_shows_files
 from backtrail.features.search.fixes.sequel import MOST_TURNS, Sequel, follow
-from backtrail.features.search.fixes.shapes import Fix, Fixes
+from backtrail.features.search.fixes.shapes import Fix, Fixes, has_remedy
 from backtrail.features.search.fixes.signature import Sighting, Signature
 from backtrail.features.search.output import block_outputs
 from backtrail.features.search.query import Query
@@ -60,16 +60,26 @@ def find_fixes(
     with reading(workspace.store) as has_index:
         if has_index:
             occurrences = _occurrences(SearchScope(workspace, Query(), filters), signature, found.notices)
-            occurrences.sort(key=_merit, reverse=True)
             found.total = len(occurrences)
-            found.fixes = [_describe(workspace, each) for each in occurrences[:limit]]
+            found.fixes = [_describe(workspace, each) for each in _best_first(occurrences)[:limit]]
     return found
 
 
-def _merit(each: _Occurrence) -> tuple[bool, bool, bool, float, float]:
-    likeness, sequel = each.sighting.likeness, each.sequel
-    at = each.turn.at.timestamp() if each.turn.at else 0
-    return bool(sequel.steps), likeness == 1, sequel.passed_turn is not None, likeness, at
+def _best_first(occurrences: list[_Occurrence]) -> list[_Occurrence]:
+    """Among equals each session has its say before any has a second, since it may know another remedy."""
+    ordered = sorted(occurrences, key=lambda each: (_merit(each), each.sighting.likeness, _time(each)))
+    best_of_session = {each.session.pk: each for each in ordered}
+    ordered.sort(key=lambda each: (_merit(each), each is best_of_session[each.session.pk]))
+    return ordered[::-1]
+
+
+def _merit(each: _Occurrence) -> tuple[bool, bool, bool]:
+    is_same, is_confirmed = each.sighting.likeness == 1, each.sequel.passed_turn is not None
+    return has_remedy(each.turn.text, each.sequel.steps), is_same, is_confirmed
+
+
+def _time(each: _Occurrence) -> float:
+    return each.turn.at.timestamp() if each.turn.at else 0
 
 
 def _occurrences(scope: SearchScope, signature: Signature, notices: list[str]) -> list[_Occurrence]:

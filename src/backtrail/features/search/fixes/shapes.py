@@ -16,6 +16,11 @@ class Step(Struct, kw_only=True):
     failed: bool = False
 
 
+def has_remedy(command: str | None, steps: list[Step]) -> bool:
+    """Whether anything was done but to run the failed command again."""
+    return any(step.text != command for step in steps)
+
+
 class Fix(Struct, kw_only=True):
     """An earlier occurrence of an error, and what followed it.
 
@@ -46,6 +51,8 @@ class Fix(Struct, kw_only=True):
 
     @property
     def verdict(self) -> str:
+        if self.confirmed and not has_remedy(self.command, self.steps):
+            return f"It passed at turn {self.passed_turn}, with no edit or command in between."
         if self.confirmed:
             return f"Confirmed: the command passed at turn {self.passed_turn}."
         if self.steps:

@@ -11,6 +11,8 @@ _MOST_LINES = 5
 _LINE_CHARACTERS = 600
 # A message with this many words of its own is still the same one with another host, branch or package in it.
 _WORDS_THAT_OUTWEIGH_A_NAME = 4
+# A longer path spreads a message's words this much further. Beyond that they are only in the same paragraph.
+_SPREAD = 20
 
 _TROUBLE = re.compile(
     r"""(?:error|exception)\b | \b(?:fail(?:ed|ure|s)?|fatal|panic(?:ked)?|denied|refused|rejected|undefined
@@ -19,6 +21,8 @@ _TROUBLE = re.compile(
       | \bERR! | (?-i:\bE[A-Z]{4,}:)""",
     re.IGNORECASE | re.VERBOSE,
 )
+# A compiler or a shell that names a line has a complaint, whatever its words.
+_DIAGNOSTIC = re.compile(r"\S(?::\d+|\(\d+,\d+\)|: line \d+): \S")
 # How programs set out a message, and people do not set out a question.
 _PRINTED = re.compile(r"\S: |\n|\w(?:Error|Exception)\b|\[\w+\]|ERR!| is not (?:a function|defined)")
 # Stack frames, advice and the closing lines that any failure has.
@@ -29,6 +33,7 @@ _FRAME = re.compile(
 )
 _CHANGING = re.compile(
     r"""(?:^|(?<=\s))(?:-|\S*/)?(?:ba|z|da)?sh:(?:\ line)?(?:\ ?\d+:)?   # which shell said so
+      | ^\s*\[[^\]]*\]                                                  # a log's tag or time
       | (?<!\S)\S+\ ->\ \S+ | (?<=\bbranch\ )\S+                        # refs
       | (?<![^\s'"`(=])[^\s'"`(=]*[/\\][^\s'"`)]*                       # paths and addresses
       | (?<![\w.-])[\w.-]+\.\w+(?=[:(]\d)                               # a file before its line number
@@ -37,20 +42,27 @@ _CHANGING = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+# These say nothing but which file is meant, so its name has to be the same, though its folder need not.
+_ABOUT_A_FILE = re.compile(
+    r"(?i)no such file|permission denied|(?:find|resolve|found):? module|can't resolve"
+)
+_FILE_NAME = re.compile(r"""[/\\]([^\s'"`)(/\\:]+:?)(?=[\s'"`)]|$)""")
 _HTTP_STATUS = re.compile(r"(?i)\b(?:error|status|code|http(?:/[\d.]+)?):? \(?([45]\d\d)\b")
 _NAME = re.compile(r"(?<![\w.-])\w+(?:[.-]\w+)+")
 _GENERIC_WORDS = """
-    assertion build call code command err error errors exception exit exited fail failed failure fatal last
-    line make npm panic process recent script status test tests traceback warning
+    assertion build call checks code command emitted err error errors exception exit exited fail failed
+    failure fatal found job last line make npm panic process recent running script status step task test tests
+    traceback warning
 """
 _GENERIC = frozenset(_GENERIC_WORDS.split()) | STOP_WORDS
 
 
 class ErrorLine(NamedTuple):
-    """Another occurrence has all of `words`. The more of the `details` it has too, the closer it is."""
+    """Another occurrence has all of `words`, within `reach` words. The more `details` it has, the closer."""
 
     words: frozenset[str]
     details: frozenset[str]
+    reach: int
 
 
 class Sighting(NamedTuple):
@@ -66,7 +78,7 @@ class Signature:
     def __init__(self, error: str) -> None:
         lines = [line[:_LINE_CHARACTERS] for line in error.replace(REDACTED, " ").splitlines()]
         messages = [line for line in lines if not _FRAME.match(line)] or lines
-        troubled = _telling([line for line in messages if names_trouble(line)])
+        troubled = _telling([line for line in messages if names_trouble(line) or _DIAGNOSTIC.search(line)])
         self.lines = troubled or _telling(messages)
 
     def find(self, text: str) -> Sighting | None:
@@ -104,7 +116,10 @@ def _read(line: str) -> ErrorLine:
     if len(words - _GENERIC) < _WORDS_THAT_OUTWEIGH_A_NAME:
         words = frozenset(folded(steady))
     words |= frozenset(_HTTP_STATUS.findall(line))
-    return ErrorLine(words, frozenset(folded(line)) - words)
+    if _ABOUT_A_FILE.search(line) and (names := _FILE_NAME.findall(line)):
+        words |= frozenset(folded(_CHANGING.sub(" ", names[-1])))
+    every = folded(line)
+    return ErrorLine(words, frozenset(every) - words, len(every) + _SPREAD)
 
 
 def _sightings(wanted: ErrorLine, text: str) -> Iterator[Sighting]:
@@ -115,7 +130,12 @@ def _sightings(wanted: ErrorLine, text: str) -> Iterator[Sighting]:
     for line in text.split("\n"):
         if (place := line.lower().find(anchor)) >= 0:
             near = line[max(0, place - _LINE_CHARACTERS) : place + _LINE_CHARACTERS].strip()
-            words = set(folded(near))
-            if wanted.words <= words:
-                same = len(wanted.details & words)
+            words = folded(near)
+            if wanted.words.issubset(words) and _stand_together(wanted, words):
+                same = len(wanted.details.intersection(words))
                 yield Sighting(near, (1 + same) / (1 + len(wanted.details)))
+
+
+def _stand_together(wanted: ErrorLine, words: list[str]) -> bool:
+    starts = (place for place, word in enumerate(words) if word in wanted.words)
+    return any(wanted.words.issubset(words[start : start + wanted.reach]) for start in starts)
