@@ -6,13 +6,20 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 BACKTRAIL = str(Path(sys.executable).with_name("backtrail"))
+SERVE = [BACKTRAIL, "serve", "--no-open", "--no-llm", "--port", "0"]
 USUAL_SESSIONS = 500
 USUAL_MEGABYTES = 450
+
+Figures = dict[str, float]
+Measures = dict[str, Callable[[], float]]
 
 
 def usual_history(home: Path, scale: int = 1) -> Path:
@@ -45,6 +52,47 @@ def wall_time(command: Sequence[str], env: dict[str, str]) -> float:
 
 def median_of(runs: int, measure: Callable[[], float]) -> float:
     return statistics.median(measure() for _ in range(runs))
+
+
+def in_turns(runs: int, measures: Measures, before: Callable[[], None] = lambda: None) -> Figures:
+    """Medians. Taking turns spreads a shared machine's slow spells over all of them alike."""
+    rounds = []
+    for _ in range(runs):
+        before()
+        rounds.append({name: measure() for name, measure in measures.items()})
+    return {name: statistics.median(each[name] for each in rounds) for name in measures}
+
+
+def peak_megabytes(command: Sequence[str], env: dict[str, str]) -> float:
+    """The largest sum of resident memory over its processes, sampled every 20 ms."""
+    process = psutil.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    peak = 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(True)]))
+        time.sleep(0.02)
+    return peak / 1e6
+
+
+@contextmanager
+def running(command: list[str], env: dict[str, str]) -> Iterator[None]:
+    """A server, from when it listens and has gone quiet."""
+    server = psutil.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        while server.cpu_percent(2) > 5 or not server.net_connections():
+            assert server.poll() is None, "the server stopped"
+        yield
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def report(rows: dict[str, Figures]) -> None:
+    names = list(dict.fromkeys(name for figures in rows.values() for name in figures))
+    print(f"\n| Measure | {' | '.join(names)} |\n|---{'|---' * len(names)}|")
+    for measure, figures in rows.items():
+        cells = (f"{figures[name]:.3g}" if name in figures else "" for name in names)
+        print(f"| {measure} | {' | '.join(cells)} |", flush=True)
 
 
 def machine() -> str:

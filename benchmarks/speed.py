@@ -10,28 +10,35 @@ import argparse
 import json
 import os
 import shutil
-import statistics
 import subprocess
 import sys
-import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import psutil
-from harness import BACKTRAIL, environment, machine, usual_history, wall_time
+from harness import (
+    BACKTRAIL,
+    SERVE,
+    Figures,
+    Measures,
+    environment,
+    in_turns,
+    machine,
+    peak_megabytes,
+    report,
+    running,
+    usual_history,
+    wall_time,
+)
 
 PEERS = ("fast-resume==2.14.0", "agentsview==0.46.1")
 COLD_RUNS, WARM_RUNS = 3, 15
 AGENTSVIEW_PORT = "48213"
 QUERY = "retry timeout"
-
-Figures = dict[str, float]
-Measures = dict[str, Callable[[], float]]
 
 
 class Program(NamedTuple):
@@ -54,15 +61,8 @@ class Program(NamedTuple):
         return wall_time(command or self.index, self.env)
 
     def peak_megabytes(self) -> float:
-        """In a cold index, the largest sum of resident memory over its processes, sampled every 20 ms."""
         shutil.rmtree(self.state, ignore_errors=True)
-        process = psutil.Popen(self.index, env=self.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        peak = 0
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(True)]))
-            time.sleep(0.02)
-        return peak / 1e6
+        return peak_megabytes(self.index, self.env)
 
     def megabytes_on_disk(self) -> float:
         return sum(path.stat().st_size for path in self.state.rglob("*") if path.is_file()) / 1e6
@@ -86,15 +86,6 @@ def agentsview(home: Path, peers: Path) -> Program:
     search += ["--include-one-shot", "--include-automated", "--include-children", "--fts"]
     env = environment(home, home) | quiet | {"AGENTSVIEW_NO_DAEMON": "1"}
     return Program("agentsview", env, home / ".agentsview", [program, "sync"], search)
-
-
-def in_turns(runs: int, measures: Measures, before: Callable[[], None] = lambda: None) -> Figures:
-    """Medians. Taking turns spreads a shared machine's slow spells over all of them alike."""
-    rounds = []
-    for _ in range(runs):
-        before()
-        rounds.append({name: measure() for name, measure in measures.items()})
-    return {name: statistics.median(each[name] for each in rounds) for name in measures}
 
 
 def answer(program: Program, query: str) -> dict[str, Any]:
@@ -141,9 +132,11 @@ def measure_search(ours: Program, hybrid: Program | None, peers: list[Program]) 
                 ]
                 servers.enter_context(running(serve, peer.env))
             measures[peer.name] = peer.find
-        times = in_turns(WARM_RUNS, measures)
-    by_meaning = {"hybrid search, s": {ours.name: times.pop(hybrid.name)}} if hybrid else {}
-    return {"keyword search, s": times} | by_meaning
+        alone = in_turns(WARM_RUNS, measures)
+        for each in filter(None, (ours, hybrid)):
+            servers.enter_context(running(SERVE, each.env))
+            each.find()
+        return {"search, s": alone, "search with serve running, s": in_turns(WARM_RUNS, measures)}
 
 
 def measure_reports(ours: Program) -> dict[str, Figures]:
@@ -193,31 +186,10 @@ def measure_append(ours: Program, peers: list[Program], home: Path) -> Figures:
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-@contextmanager
-def running(command: list[str], env: dict[str, str]) -> Iterator[None]:
-    """A server, from when it listens and has gone quiet."""
-    server = psutil.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    try:
-        while server.cpu_percent(2) > 5 or not server.net_connections():
-            assert server.poll() is None, "the server stopped"
-        yield
-    finally:
-        server.terminate()
-        server.wait()
-
-
 def install_peers(folder: Path) -> None:
     if not (folder / "bin/fr").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin/pip", "install", "--quiet", *PEERS], check=True)
-
-
-def report(programs: list[Program], rows: dict[str, Figures]) -> None:
-    names = [each.name for each in programs]
-    print(f"\n| Measure | {' | '.join(names)} |\n|---{'|---' * len(names)}|")
-    for measure, figures in rows.items():
-        cells = (f"{figures[name]:.3g}" if name in figures else "" for name in names)
-        print(f"| {measure} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
@@ -247,10 +219,10 @@ def main() -> None:
     rows |= measure_search(ours, hybrid, peers)
     rows |= measure_reports(ours)
     rows["one turn appended, s"] = measure_append(ours, peers, home)
-    report([ours, *peers], rows)
+    report(rows)
     if not arguments.no_large:
         sizes = [ours, backtrail("ten times that", usual_history(work / "large", 10), work / "large-state")]
-        report(sizes, measure_index(sizes, COLD_RUNS))
+        report(measure_index(sizes, COLD_RUNS))
 
 
 if __name__ == "__main__":

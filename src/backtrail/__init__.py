@@ -1,9 +1,9 @@
 """Read what coding agents keep on disk: who is waiting, where you left off, what you decided."""
 
-from typing import TYPE_CHECKING
-
 from backtrail.errors import Ambiguous, BacktrailError, InputError, NotFound
 
+# Importing `typing` would add a third to a command that `serve` answers.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from backtrail.api import Backtrail
 

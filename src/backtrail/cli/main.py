@@ -105,6 +105,10 @@ def backtrail() -> None:
     """
 
 
+class LeaveAtOnce(BaseException):
+    """The command succeeded, but left behind a thread that the interpreter's shutdown must not meet."""
+
+
 def main() -> NoReturn:
     # Imports and decoded records hold few cycles, and the collections at exit alone take a tenth of a search.
     gc.set_threshold(50_000)
@@ -113,22 +117,32 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        code = backtrail.main(prog_name="backtrail", standalone_mode=False)
+        sys.exit(run(sys.argv[1:]))
+    except LeaveAtOnce:
+        os._exit(0)
+
+
+def run(arguments: list[str]) -> int:
+    """Returns the exit code."""
+    try:
+        code = backtrail.main(arguments, prog_name="backtrail", standalone_mode=False)
         sys.stdout.flush()
+        return code if isinstance(code, int) else 0
     except BacktrailError as error:
-        _fail(str(error), error.exit_code)
+        message, code = str(error), error.exit_code
     except click.UsageError as error:
         hint = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
-        _fail(error.format_message() + hint, error.exit_code)
+        message, code = error.format_message() + hint, error.exit_code
     except click.ClickException as error:
-        _fail(error.format_message(), error.exit_code)
+        message, code = error.format_message(), error.exit_code
     except (click.Abort, KeyboardInterrupt):
-        _fail("Interrupted. What was finished is kept.", _INTERRUPTED)
+        message, code = "Interrupted. What was finished is kept.", _INTERRUPTED
     except BrokenPipeError:
         _leave_closed_pipe()
     except OSError as error:
-        _fail(f"{error}. Check the path, its permissions and the free space.", 1)
-    sys.exit(code if isinstance(code, int) else 0)
+        message, code = f"{error}. Check the path, its permissions and the free space.", 1
+    _print_error(message, arguments)
+    return int(code)
 
 
 def _leave_closed_pipe() -> NoReturn:
@@ -136,13 +150,11 @@ def _leave_closed_pipe() -> NoReturn:
     sys.exit(0)
 
 
-def _fail(message: str, code: int) -> NoReturn:
+def _print_error(message: str, arguments: list[str]) -> None:
     from backtrail.base.scrub import repair
     from backtrail.cli.output import print_json
 
-    arguments = sys.argv[1:]
     if "--json" in arguments[: arguments.index("--") if "--" in arguments else None]:
         print_json({"error": repair(message)})
     else:
         click.echo(f"backtrail: {repair(message)}", err=True)
-    sys.exit(code)

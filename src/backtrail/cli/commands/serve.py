@@ -46,6 +46,7 @@ def command(
             click.echo(link)
         return
 
+    from backtrail.cli.served.server import answering_commands
     from backtrail.web.server import AlreadyServing, serve
     from backtrail.web.services import Options
 
@@ -67,7 +68,8 @@ def command(
     port = access.DEFAULT_PORT if port is None else port
     chosen = Options(notify=notify, embed=not no_llm_given(), summarizer=summarizer, model=model)
     try:
-        serve(os.environ, port, chosen, announce)
+        with answering_commands():
+            serve(os.environ, port, chosen, announce)
     except AlreadyServing:
         if not open_at(port):
             raise

@@ -63,7 +63,9 @@ def start_looking(workspace: Workspace) -> Callable[[], None]:
     looks = []
     for remote in load_remotes(workspace.paths):
         last = sightings.load(workspace.paths, remote.name)
-        if not (last.timed_out and 0 <= time.time() - last.looked_at < _SHUN_SECONDS):
+        # What a watch keeps current needs no asking.
+        trusted = _SHUN_SECONDS if last.timed_out else _SAVE_SECONDS + 1 if last.is_watched else 0
+        if not 0 <= time.time() - last.looked_at < trusted:
             looks.append(_Look(workspace, remote, None))
             looks[-1].start()
     deadline = time.monotonic() + DEADLINE_SECONDS
@@ -125,7 +127,8 @@ class _Look(threading.Thread):
             news(machines) != news(self._saved.machines)
             or time.time() - self._saved.looked_at > _SAVE_SECONDS
         ):
-            self._saved = Report(time.time(), timed_out, self._workspace.clean.version, machines)
+            rules = self._workspace.clean.version
+            self._saved = Report(time.time(), timed_out, rules, machines, is_watched=bool(self._lookout))
             try:
                 sightings.save(self._workspace.paths, self._remote.name, self._saved)
             except BacktrailError:  # as in an agent's sandbox

@@ -36,6 +36,7 @@ class Report(Struct):
     timed_out: bool = False
     scrubber: str = ""
     machines: list[Sighting] = field(default_factory=list)
+    is_watched: bool = False
 
 
 def load(paths: Paths, remote: str) -> Report:

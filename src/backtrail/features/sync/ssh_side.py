@@ -113,7 +113,7 @@ class _Server:
 
     @cached_property
     def _watcher(self) -> Watcher:
-        return Watcher(self._workspace)
+        return Watcher(self._workspace, remotes=False)
 
     def answer(self, request: ask.AnyRequest) -> object:
         match request:
