@@ -21,6 +21,7 @@ from backtrail.core.ingest.duplicates import drop_yielded, merge_duplicates
 from backtrail.core.ingest.exclusion import Exclusions, drop_excluded
 from backtrail.core.ingest.format_drift import drifted_sources
 from backtrail.core.ingest.job import Done, Failed, Job, parser_version, run_job
+from backtrail.core.ingest.lost_worktrees import link_lost_worktrees
 from backtrail.core.ingest.scan import Found, Identity, Scan, is_current, scan_sources
 from backtrail.errors import StoreError
 from backtrail.sources.base import Source
@@ -275,6 +276,8 @@ class Refresh:
         for cwd in sessions.unlinked_folders(self._store):
             if checkout := self._find_checkout(cwd):
                 sessions.link_folder(self._store, cwd, checkout)
+        if self._report.changed:
+            link_lost_worktrees(self._store)
 
     def _note_presence(self, before: checkpoints.Presence, scan: Scan) -> None:
         changes = []
