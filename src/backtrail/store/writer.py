@@ -36,7 +36,7 @@ def write_batch(store: Store, batch: Batch, checkout: Checkout | None) -> bool:
         )[0]
         if known and (batch.is_partial or batch.all_keys is not None):
             _keep_reworded(store, session, revision, batch)
-        _write_turns(store, session, revision, batch)
+        write_turns(store, session, revision, batch)
         save_work(store, batch.source, session, revision, batch.work)
         for block in batch.blocks:
             outputs.save_block(store, session, block, may_exist=bool(known))
@@ -109,7 +109,7 @@ def _keep_reworded(store: Store, session: int, revision: int, batch: Batch) -> N
             )
 
 
-def _write_turns(store: Store, session: int, revision: int, batch: Batch) -> None:
+def write_turns(store: Store, session: int, revision: int, batch: Batch) -> None:
     store.run_many(
         """UPDATE turns SET status = ?, refused = ?, paths = coalesce(?, paths), revision = ?
            WHERE key = ? AND session = ?""",
