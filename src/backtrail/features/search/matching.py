@@ -199,8 +199,17 @@ class Matcher:
 
 def _hash_forms(scope: SearchScope, typed: str) -> Iterator[Form]:
     """git prints a commit's hash at many lengths, and they all name the one commit."""
-    yield find_form(scope, typed, is_prefix=True)
+    yield from _longer_hashes(scope, typed.lower(), typed.lower())
     yield from (find_form(scope, typed[:length]) for length in range(_SHORTEST_HASH, len(typed)))
+
+
+def _longer_hashes(scope: SearchScope, typed: str, start: str) -> Iterator[Form]:
+    """The stemmer takes a final `e` or `ed` off a prefix too, which would then match other hashes."""
+    is_whole = terms.stem(start).startswith(typed)
+    yield find_form(scope, start, is_prefix=is_whole)
+    if not is_whole:
+        for digit in "0123456789abcdef":
+            yield from _longer_hashes(scope, typed, start + digit)
 
 
 def _typed_terms(text: str) -> Iterator[str]:
