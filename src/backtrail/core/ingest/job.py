@@ -1,6 +1,7 @@
 """Reading one session into a batch. This is the part that runs in worker processes."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -58,6 +59,15 @@ def run_job(job: Job) -> Done | Failed:
         return Failed(f"{error.strerror}. Check the file and its permissions.")
     except Exception as error:  # a fault in one source's parser must cost one session only
         return Failed(f"{type(error).__name__}: {error}. Please report this fault in its reader.")
+
+
+def read_whole(job: Job) -> Iterator[Done | Failed]:
+    """Each part of the session in turn, with no checkpoint saved in between."""
+    while True:
+        yield (result := run_job(job))
+        if isinstance(result, Failed) or not result.more:
+            return
+        job = structs.replace(job, state=result.batch.checkpoint.state)
 
 
 @cache
