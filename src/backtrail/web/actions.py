@@ -8,6 +8,7 @@ from starlette.responses import Response
 from backtrail.base.clock import parse_moment
 from backtrail.base.text.prose import clip
 from backtrail.errors import InputError
+from backtrail.features.chats.importing import import_chats
 from backtrail.features.recap import set_aside as shelf
 from backtrail.features.resume.open import open_session
 from backtrail.features.titles import rename as titles
@@ -49,6 +50,10 @@ class Restore(Struct, forbid_unknown_fields=True):
     target: str
 
 
+class Import(Struct, forbid_unknown_fields=True):
+    file: str
+
+
 def pin(call: Call) -> Response:
     return json_response(pins.pin(call.workspace, call.id, call.body(Pin).note))
 
@@ -83,6 +88,12 @@ def snooze(call: Call) -> Response:
 def restore(call: Call) -> Response:
     wanted = call.body(Restore)
     return json_response(shelf.restore(call.workspace, wanted.scope, wanted.target))
+
+
+def import_(call: Call) -> Response:
+    imported = import_chats(call.workspace, call.body(Import).file)
+    call.services.indexer.freshen(0, wait=False)
+    return call.report(imported)
 
 
 def _set_aside(call: Call, default_until: str | None) -> Response:

@@ -2,9 +2,8 @@
 
 import asyncio
 import re
-from typing import Any, get_args
+from typing import get_args
 
-from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -14,14 +13,14 @@ from backtrail.features.browse.reading import read_session
 from backtrail.features.changes import diff as diffs
 from backtrail.features.log import build as logs
 from backtrail.features.recap.set_aside import list_set_aside
+from backtrail.features.resume.handoff import write_handoff
 from backtrail.features.resume.resume import plan_resume
-from backtrail.features.search import blame as blames
 from backtrail.features.search.ask.answer import write_answer
 from backtrail.features.search.fixes.finder import DEFAULT_FIXES, find_fixes
 from backtrail.features.upkeep.pins import pinned_sessions
 from backtrail.features.usage import report as usages
 from backtrail.features.usage.report import By
-from backtrail.model import SessionDetail
+from backtrail.model import DEFAULT_BRIEF_TOKENS, SessionDetail
 from backtrail.web import queries
 from backtrail.web.calls import Call, hang_up
 from backtrail.web.changes import ChangeFeed
@@ -32,32 +31,28 @@ _DEFAULT_HITS = 10
 _LONGEST_POLL_SECONDS = 25
 
 
-def _report(call: Call, found: Struct, **more: Any) -> Response:
-    return json_response(call.workspace.envelope(found) | more)
-
-
 def recap(call: Call) -> Response:
     return json_response(queries.recap(call))
 
 
 def live(call: Call) -> Response:
-    return _report(call, queries.status(call))
+    return call.report(queries.status(call))
 
 
 def sessions(call: Call) -> Response:
     given = call.given
     limit = given.number("limit") or (None if given.switch("all") else _DEFAULT_SESSIONS)
     if given.switch("set_aside"):
-        return _report(
-            call, list_set_aside(call.workspace, given.filters(), limit=limit, offset=given.offset())
+        return call.report(
+            list_set_aside(call.workspace, given.filters(), limit=limit, offset=given.offset())
         )
-    return _report(call, queries.sessions(call, limit))
+    return call.report(queries.sessions(call, limit))
 
 
 def search(call: Call) -> Response:
     if (query := call.given.text("q")) is None:
         raise InputError("The query is empty. Give some words, as in /api/search?q=rates+cache.")
-    return _report(call, queries.search(call, query, _DEFAULT_HITS))
+    return call.report(queries.search(call, query, _DEFAULT_HITS))
 
 
 def ask(call: Call) -> Response:
@@ -70,50 +65,39 @@ def fixes(call: Call) -> Response:
     if (error := given.text("error")) is None:
         raise InputError("The error is empty. Give its text, as in /api/fixes?error=No+module+named+redis.")
     found = find_fixes(call.workspace, error, given.filters(), limit=given.number("limit") or DEFAULT_FIXES)
-    return _report(call, found, complete=found.complete)
+    return call.report(found, complete=found.complete)
 
 
 def pins(call: Call) -> Response:
-    return _report(call, pinned_sessions(call.workspace))
+    return call.report(pinned_sessions(call.workspace))
 
 
 def session(call: Call) -> Response:
-    return _report(call, _detail(call))
+    return call.report(_detail(call))
 
 
 def diff(call: Call) -> Response:
-    path, turn, has_patches = (
-        call.given.text("path"),
-        call.given.number("turn"),
-        not call.given.switch("stat"),
-    )
-    return _report(
-        call, diffs.diff(call.workspace, call.stored_id(), path, turn=turn, with_patch=has_patches)
+    given, session_id = call.given, call.stored_id()
+    path, turn = given.text("path"), given.number("turn")
+    return call.report(
+        diffs.diff(call.workspace, session_id, path, turn=turn, with_patch=not given.switch("stat"))
     )
 
 
 def blame(call: Call) -> Response:
-    given = call.given
-    if (wanted := given.text("path")) is None:
+    if (target := call.given.text("path")) is None:
         raise InputError("Give a path, a line or a hash, as in /api/blame?path=/code/shop/cart.py:12.")
-    found = blames.blame(
-        call.workspace,
-        wanted,
-        given.filters(),
-        limit=given.number("limit") or _DEFAULT_SESSIONS,
-        offset=given.offset(),
-    )
-    return _report(call, found)
+    return call.report(queries.blame(call, target, _DEFAULT_SESSIONS))
 
 
 def log(call: Call) -> Response:
-    return _report(call, logs.log(call.workspace, call.given.filters()))
+    return call.report(logs.log(call.workspace, call.given.filters()))
 
 
 def usage(call: Call) -> Response:
     by: By = call.given.choice("by", get_args(By)) or "day"
     split: By | None = call.given.choice("split", get_args(By))
-    return _report(call, usages.usage(call.workspace, call.given.filters(), by=by, split=split))
+    return call.report(usages.usage(call.workspace, call.given.filters(), by=by, split=split))
 
 
 def export(call: Call) -> Response:
@@ -130,11 +114,11 @@ def export(call: Call) -> Response:
 
 
 def _detail(call: Call) -> SessionDetail:
-    given = call.given
+    given, session_id = call.given, call.stored_id()
     tools, first, superseded = given.switch("tools"), given.number("turn"), given.switch("superseded")
     return read_session(
         call.workspace,
-        call.stored_id(),
+        session_id,
         first,
         tools=tools,
         superseded=superseded,
@@ -143,8 +127,17 @@ def _detail(call: Call) -> SessionDetail:
 
 
 def resume(call: Call) -> Response:
-    plan = plan_resume(call.workspace, call.id)
-    return _report(call, plan.launch, warnings=plan.warnings)
+    plan = plan_resume(call.workspace, call.id, folder=call.given.text("in"))
+    return call.report(plan.launch, warnings=plan.warnings)
+
+
+def handoff(call: Call) -> Response:
+    given, session_id = call.given, call.stored_id()
+    to, folder = given.text("to"), given.text("in")
+    if folder and not to:
+        raise InputError("`in` says where the next agent starts. Name that agent with `to`.")
+    budget = given.number("budget") or DEFAULT_BRIEF_TOKENS
+    return call.report(write_handoff(call.workspace, session_id, to=to, budget=budget, folder=folder))
 
 
 async def changes(request: Request) -> Response:

@@ -7,12 +7,12 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from backtrail.web import actions, api
+from backtrail.web import actions, api, remotes
 from backtrail.web.calls import View, endpoint, error_response
 from backtrail.web.guard import Guard
 from backtrail.web.responses import static_file
 from backtrail.web.services import Services
-from backtrail.web.views import activity, overview, projects, searching, transcript
+from backtrail.web.views import activity, blame, overview, projects, searching, transcript
 
 
 def _get(path: str, view: View) -> Route:
@@ -35,6 +35,7 @@ ROUTES = [
     _get("/search", searching.search),
     _post("/passages", searching.passages),
     _post("/ask", searching.ask, slow=True),
+    _get("/blame", blame.blame),
     _get("/projects", projects.index),
     _get("/project", projects.project),
     _get("/activity", activity.activity),
@@ -52,6 +53,8 @@ ROUTES = [
     _get("/api/pins", api.pins),
     _get("/api/export/{id:path}", api.export),
     _get("/api/resume/{id:path}", api.resume),
+    _get("/api/handoff/{id:path}", api.handoff),
+    _get("/api/remotes", remotes.index),
     Route("/api/changes", api.changes),
     _post("/api/ask", api.ask, slow=True),
     _post("/api/open/{id:path}", actions.open_, slow=True),
@@ -61,6 +64,10 @@ ROUTES = [
     _post("/api/done/{id:path}", actions.done),
     _post("/api/snooze/{id:path}", actions.snooze),
     _post("/api/restore", actions.restore),
+    _post("/api/import", actions.import_, slow=True),
+    _post("/api/remotes/add", remotes.add, slow=True),
+    _post("/api/remotes/remove", remotes.remove),
+    _post("/api/sync", remotes.sync, slow=True),
     Route("/static/{edition}/{name}", static_file),
 ]
 

@@ -5,20 +5,24 @@ import logging
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from contextlib import closing
 from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec import Struct
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from backtrail.base.scrub import repair
+from backtrail.core.pages.links import session_url
 from backtrail.core.sessions.lookup import find_session
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError, NotFound, StoreError
+from backtrail.features.sync import team
 from backtrail.web.parameters import Parameters
-from backtrail.web.responses import html_response, is_api, json_error
+from backtrail.web.responses import html_response, is_api, json_error, json_response
 from backtrail.web.services import Services
 from backtrail.web.workspaces import BadSettings
 
@@ -42,6 +46,7 @@ class Call:
         self.services: Services = request.app.state.services
         self.given = Parameters(request.query_params)
         self.id: str = request.path_params.get("id", "")
+        self.is_team = _is_team(request)
         self._content = content
         indexer, has_no_second_look = self.services.indexer, is_api(request)
         indexer.freshen(_API_MAX_AGE if has_no_second_look else _PAGE_MAX_AGE, wait=has_no_second_look)
@@ -49,6 +54,16 @@ class Call:
         self.server_state = self.services.feed.state
         self.workspace: Workspace = self.services.workspaces.current()
         self.workspace.warnings, self.workspace.complete = list(indexer.warnings), indexer.complete
+        self._has_gathered = False
+
+    def gather(self, from_hubs: Callable[[Workspace], Workspace]) -> None:
+        """With `team`, the call's workspace becomes one that holds what teammates share."""
+        if self.is_team and not self._has_gathered:
+            self.workspace, self._has_gathered = from_hubs(self.workspace), True
+
+    def close(self) -> None:
+        if self._has_gathered:
+            self.workspace.close()
 
     def body(self, shape: type[Body]) -> Body:
         try:
@@ -60,22 +75,39 @@ class Call:
 
     def stored_id(self) -> str:
         """The id in the address. The session may have begun a moment ago, so a miss reads the files again."""
+        self.gather(lambda own: team.for_session(own, self.id))
+        if self.is_team:
+            return self.id
         try:
             find_session(self.workspace, self.id)
         except NotFound:
             self.services.indexer.freshen(0, wait=True)
         return self.id
 
+    def report(self, found: Struct, **more: Any) -> Response:
+        return json_response(self.workspace.envelope(found) | more)
+
     def page(self, template: str, **values: Any) -> Response:
-        shared = {"home": self.workspace.paths.home, "server": self.server_state, "given": self.given}
+        shared: dict[str, Any] = {
+            "home": self.workspace.paths.home,
+            "server": self.server_state,
+            "given": self.given,
+        }
+        if self.is_team:
+            shared |= {"team": 1, "session_url": partial(session_url, team=1)}
         return html_response(template, **shared | values)
 
 
 View = Callable[[Call], Response]
 
 
+def _is_team(request: Request) -> bool:
+    """Teammates' sessions are only ever read."""
+    return request.method != "POST" and Parameters(request.query_params).switch("team")
+
+
 def endpoint(view: View, *, slow: bool = False) -> Callable[[Request], Awaitable[Response]]:
-    """A `slow` view waits on a model or another program, so it does not take one of the few workers."""
+    """A `slow` view waits on a model, a hub or another program, so it does not take one of the few workers."""
 
     async def answer(request: Request) -> Response:
         services: Services = request.app.state.services
@@ -83,7 +115,7 @@ def endpoint(view: View, *, slow: bool = False) -> Callable[[Request], Awaitable
         try:
             abandoned = threading.Event()
             run = partial(_run, view, request, await _read_body(request), abandoned)
-            if not slow:
+            if not slow and not request.query_params.get("team"):
                 return await asyncio.wrap_future(services.workers.submit(run))
             watch = asyncio.ensure_future(hang_up(request))
             watch.add_done_callback(lambda _: abandoned.set())
@@ -119,7 +151,8 @@ async def _read_body(request: Request) -> bytes:
 
 def _run(view: View, request: Request, content: bytes, abandoned: threading.Event) -> Response:
     try:
-        return view(Call(request, content, abandoned))
+        with closing(Call(request, content, abandoned)) as call:
+            return view(call)
     except BacktrailError as error:
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
         return error_response(request, status, str(error))

@@ -8,30 +8,34 @@ from backtrail.core.live.notices import Notice
 from backtrail.core.live.notify import Notifier
 from backtrail.core.live.watch import POLL_SECONDS, Watcher
 from backtrail.core.pages.links import session_url
+from backtrail.core.remotes.listing import load_remotes
 from backtrail.core.workspace import Workspace
 from backtrail.features.browse.listing import content_stamp, write_count
 from backtrail.model import Status
 from backtrail.sources.readers.values import digest
 from backtrail.web.background import RepeatingTask
 from backtrail.web.changes import Announcement, ChangeFeed, new_id
+from backtrail.web.syncer import Syncer
 from backtrail.web.workspaces import Workspaces
 
 _NOTICES_KEPT = 10
-_ASLEEP_SECONDS = 3600
+# A remote may be added meanwhile.
+_ASLEEP_SECONDS = 60
 
 
 class LiveWatcher(RepeatingTask):
-    """It sleeps while no tab is open, unless it is to notify."""
+    """It sleeps while no tab is open, unless it is to notify or there are other machines to follow."""
 
-    def __init__(self, workspaces: Workspaces, feed: ChangeFeed, *, notify: bool) -> None:
+    def __init__(self, workspaces: Workspaces, feed: ChangeFeed, syncer: Syncer, *, notify: bool) -> None:
         super().__init__(workspaces, feed.visited)
-        self._feed, self._notify = feed, notify
+        self._feed, self._syncer, self._notify = feed, syncer, notify
+        self._needs_elsewhere: set[object] = set()
         self._workspace: Workspace | None = None
         self._writes: object = None
         self._held = ExitStack()
 
     def work(self) -> float:
-        if not self._notify and not self._feed.is_watched:
+        if not (self._notify or self._feed.is_watched or load_remotes(self.workspaces.paths)):
             self._workspace = None  # what happens meanwhile is no news to the next tab
             return _ASLEEP_SECONDS
         if (workspace := self.workspaces.current()) is not self._workspace:
@@ -41,6 +45,7 @@ class LiveWatcher(RepeatingTask):
         if self._watcher.status and (change or writes != self._writes):
             self._writes = writes
             self._publish(workspace, self._watcher.status, change.notices if change else [])
+            self._fetch_what_needs_reading(self._watcher.status)
         self.report(workspace.warnings)
         self.stopping.wait(POLL_SECONDS)  # a visit must not hurry it
         return 0
@@ -55,6 +60,13 @@ class LiveWatcher(RepeatingTask):
         self._workspace, self._watcher = workspace, Watcher(workspace)
         self._notifier = self._held.enter_context(Notifier(workspace))
         self._writes = None
+
+    def _fetch_what_needs_reading(self, status: Status) -> None:
+        """Whoever follows another machine's row in the queue wants its latest turns, not a minute's old ones."""
+        needs: set[object] = {(need.full_id, need.need, need.since) for need in status.queue if need.host}
+        if needs - self._needs_elsewhere:
+            self._syncer.wake.set()
+        self._needs_elsewhere = needs
 
     def _publish(self, workspace: Workspace, status: Status, notices: list[Notice]) -> None:
         has_tab = self._feed.has_notifying_tab

@@ -24,9 +24,11 @@ def hit_url(hit: Hit) -> str:
     words = list(dict.fromkeys(hit.snippet[start:end].lower() for start, end in hit.highlights))[:_MOST_MARKS]
     if hit.kind == "note":
         return url("/note", path=hit.id, mark=words, part="text" if words else None)
-    owner, turn = (hit.subagent_id, hit.subagent_turn) if hit.subagent_id else (hit.id, hit.turn)
+    session, turn = (hit.subagent_id, hit.subagent_turn) if hit.subagent_id else (hit.id, hit.turn)
     part = hit.matched_in if not turn and hit.matched_in in ("todo", "plan") else None
-    return session_url(f"{hit.source}:{owner}", turn=turn, mark=words, part=part)
+    return session_url(
+        f"{hit.source}:{session}", turn=turn, mark=words, part=part, team=1 if hit.owner else None
+    )
 
 
 def highlighted(hit: Hit) -> Markup:

@@ -79,6 +79,7 @@ def _environment() -> Environment:
     made.tests = shared.tests | markup.TESTS
     made.globals = shared.globals | {
         "in_app": True,
+        "team": None,
         "day_parameters": day_parameters,
         "static": f"/static/{edition}",
     }

@@ -11,6 +11,7 @@ from backtrail.web.changes import ChangeFeed
 from backtrail.web.indexer import Embedder, IndexerThread
 from backtrail.web.live_watcher import LiveWatcher
 from backtrail.web.responses import prepare_pages
+from backtrail.web.syncer import Syncer
 from backtrail.web.workspaces import Workspaces
 
 # Python runs one thread at a time, so more of them would only take turns.
@@ -33,8 +34,9 @@ class Services:
         self.workers = ThreadPoolExecutor(_WORKERS, "request")
         embedder = Embedder(self.workspaces) if options.embed else None
         self.indexer = IndexerThread(self.workspaces, self.feed, embedder)
-        watcher = LiveWatcher(self.workspaces, self.feed, notify=options.notify)
-        self._tasks = [task for task in (self.indexer, watcher, embedder) if task]
+        syncer = Syncer(self.workspaces)
+        watcher = LiveWatcher(self.workspaces, self.feed, syncer, notify=options.notify)
+        self._tasks = [task for task in (self.indexer, watcher, syncer, embedder) if task]
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -138,6 +138,7 @@ def _other_files(session: SessionDetail, work: Work) -> list[str]:
 def _facts(session: SessionDetail) -> list[tuple[str, str]]:
     facts = {
         "Agent": session.agent,
+        "Shared by": session.owner,
         "Folder": f"{session.host}:{session.cwd}" if session.host and session.cwd else session.cwd,
         "Branch": session.branch,
         "Started": session.created_at and f"{session.created_at.astimezone():%Y-%m-%d %H:%M %Z}",

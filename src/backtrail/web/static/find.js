@@ -1,7 +1,7 @@
 // Find in a session. The server says which turns match, and the matches inside a turn are visited here.
 
 import { matchesIn, reveal } from "./marks.js";
-import { main, TYPING_PAUSE, visit } from "./navigation.js";
+import { main, typingPause, visit } from "./navigation.js";
 import { covering, currentPlace, goTo } from "./place.js";
 
 let origin; // where the reader was when they began to type
@@ -52,7 +52,7 @@ export function submitFind(form) {
 document.addEventListener("input", ({ target }) => {
   if (target.id !== "find-text") return;
   clearTimeout(typing);
-  typing = setTimeout(() => find(target.form), TYPING_PAUSE);
+  typing = setTimeout(() => find(target.form), typingPause());
 });
 
 document.addEventListener("focusout", ({ target }) => target.id === "find-text" && (origin = null));

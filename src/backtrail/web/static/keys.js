@@ -40,6 +40,10 @@ function commandFor({ key, target }) {
   return {
     "/": () => enter(byId("query")),
     "?": () => byId("keys").showModal(),
+    b: async () => {
+      if (!byId("target")) await visit("/blame");
+      enter(byId("target"));
+    },
     s: () => visit("/set-aside"),
     u: () => (currentRow()?.querySelector("[data-action=restore]") ?? document.querySelector("#toast button"))?.click(),
     j: () => step(1),

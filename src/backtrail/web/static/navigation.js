@@ -9,7 +9,10 @@ import { covering, currentPlace, goTo } from "./place.js";
 
 const PAGES_KEPT = 12;
 const SCROLLING_PAUSE = 350; // Safari allows about three changes of the history a second
-export const TYPING_PAUSE = 70;
+const OWN_PAUSE = 70;
+const TEAM_PAUSE = 400; // each try goes to a hub
+
+export const typingPause = () => (new URLSearchParams(location.search).has("team") ? TEAM_PAUSE : OWN_PAUSE);
 
 const query = document.getElementById("query");
 const left = new Map(); // pages by history entry, as the user left them
@@ -164,5 +167,5 @@ document.addEventListener("input", ({ target }) => {
   if (!target.checkValidity()) return; // a year that is half typed
   // A date and a menu's span are two ways to set one filter.
   for (const other of form.elements) if (other !== target && other.name === target.name) other.value = "";
-  typing = setTimeout(() => submit(form), TYPING_PAUSE);
+  typing = setTimeout(() => submit(form), typingPause());
 });

@@ -2,7 +2,8 @@
 
 from starlette.responses import Response
 
-from backtrail.core.live.limits import current_limits, limit_line
+from backtrail.core.live.limits import limit_line
+from backtrail.core.live.machines import unknown_line
 from backtrail.core.live.status import NEED_WORDS, status_line, stored_status
 from backtrail.core.sessions.filters import EVERYTHING
 from backtrail.core.sessions.installed import searched_folders
@@ -35,9 +36,10 @@ def running(call: Call) -> Response:
         "running.html",
         status=status,
         summary=status_line(status),
-        queue=[(need, known[need.full_id]) for need in status.queue],
+        queue=[(need, known.get(need.full_id)) for need in status.queue],
         others=[each for each in status.sessions if each.full_id not in queued],
-        limits=[(limit, limit_line(workspace, limit)) for limit in current_limits(workspace)],
+        limits=[(limit, limit_line(workspace, limit)) for limit in status.limits],
+        unknown=[(machine, unknown_line(machine)) for machine in status.unknown],
         needs=len(queued),
         NEED_WORDS=NEED_WORDS,
         warnings=workspace.warnings,
@@ -54,5 +56,6 @@ def sessions(call: Call) -> Response:
         found=found,
         choices=choices,
         page_size=call.given.number("limit") or SESSIONS_ON_A_PAGE,
-        searched=[] if choices.sources else searched_folders(call.workspace),
+        has_hub=queries.has_hub(call),
+        searched=[] if choices.sources or call.is_team else searched_folders(call.workspace),
     )

@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from backtrail.core.remotes.listing import RemoteError
 from backtrail.errors import BacktrailError, InputError
 from backtrail.features.browse.listing import filter_choices, sessions_by_id
 from backtrail.features.search.ask.answer import write_answer
@@ -18,12 +19,14 @@ _FILTERS = ("project", "branch", "source", "since", "until", "kind")
 def search(call: Call) -> Response:
     given = call.given
     query, results, fixes, problem = given.text("q") or "", None, None, None
-    if query or any(map(given.text, _FILTERS)):
+    if query or (any(map(given.text, _FILTERS)) and not call.is_team):
         try:
             results = queries.search(call, query, _HITS_ON_A_PAGE)
-            if looks_like_error(query) and not given.offset() and given.text("kind") != "note":
+            if looks_like_error(query) and not (
+                given.offset() or given.text("kind") == "note" or call.is_team
+            ):
                 fixes = find_fixes(call.workspace, query, given.filters())
-        except InputError as error:
+        except (InputError, RemoteError) as error:
             problem = str(error)  # a half-typed filter is no reason to take the search box away
     hits = results.hits if results else []
     return call.page(
@@ -33,6 +36,7 @@ def search(call: Call) -> Response:
         problem=problem,
         sessions=sessions_by_id(call.workspace, ((hit.source, hit.id) for hit in hits if hit.source)),
         choices=filter_choices(call.workspace, given.text("project")),
+        has_hub=queries.has_hub(call),
         page_size=_HITS_ON_A_PAGE,
     )
 

@@ -93,9 +93,8 @@ def changes(call: Call) -> Response:
 
 
 def _conversation(call: Call, focus: int | None = None) -> Conversation:
-    return Conversation(
-        call.workspace, call.stored_id(), superseded=call.given.switch("superseded"), focus=focus
-    )
+    session_id = call.stored_id()
+    return Conversation(call.workspace, session_id, superseded=call.given.switch("superseded"), focus=focus)
 
 
 def _unfolded(call: Call, focus: int | None) -> set[int]:
