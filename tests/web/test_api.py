@@ -1,3 +1,4 @@
+import json
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from backtrail.core.live.watch import POLL_SECONDS
 from backtrail.features.browse.projects import chart
 from backtrail.features.upkeep.schedule.jobs import make_job
 from backtrail.web.calls import MAX_SLOW_CALLS
+from tests.features.chats.test_import import chatgpt
 from tests.support.model_server import Hang
 from tests.support.web import Server, eventually
 
@@ -60,6 +62,8 @@ def test_routes_give_what_the_commands_give(history, serve, cli):
         "/api/live": ["status"],
         "/api/pins": ["pins"],
         f"/api/resume/{session.id}": ["resume", session.id, "--print"],
+        f"/api/handoff/{session.id}?budget=500": ["handoff", session.id, "--budget", 500],
+        "/api/remotes": ["remote", "list"],
         "/api/search?q=redis&in=prose": ["search", "redis", "--in", "prose"],
         "/api/recap?group=session": ["recap", "--group", "session", "--no-llm"],
     }
@@ -93,6 +97,17 @@ def test_changes_are_seen_by_the_commands(history, serve, cli):
         server.post(f"/api/{route}/{session.id}", body)
         set_aside.append(server.get("/api/recap").json["set_aside"])
     assert set_aside == [1, 0, 2]
+
+
+def test_an_export_is_imported_and_a_session_resumes_in_another_folder(history, serve, home):
+    (home / "conversations.json").write_text(json.dumps([chatgpt(("a", "root", "user", "Feed the quetzal"))]))
+    session, other = history.claude("cache the rates", "Done."), history.project("other")
+    server = serve()
+    assert server.post("/api/import", {"file": "~/conversations.json"}).json["changed"] == 1
+    eventually(lambda: found(server, "quetzal") == ["gpt-1"])
+    assert server.get(f"/api/resume/{session.id}?in={other}").json["cwd"] == str(other)
+    assert server.get(f"/api/handoff/{session.id}?to=codex&in={other}").json["launch"]["cwd"] == str(other)
+    assert "`to`" in server.get(f"/api/handoff/{session.id}?in={other}", 400).json["error"]
 
 
 def test_new_history_is_indexed_while_commands_run_beside_it(history, serve, cli):

@@ -1,3 +1,4 @@
+import re
 import threading
 import time
 from datetime import UTC, datetime
@@ -51,6 +52,45 @@ def test_an_error_shows_what_fixed_it(history, serve, page):
     expect(page.locator(".fixes .added")).to_have_text("quetzal")
     page.locator(".fixes .title").press("Enter")
     expect(page.locator("[data-focus].failed")).to_contain_text("ModuleNotFoundError")
+
+
+def test_with_no_model_the_answer_is_a_dated_trail(history, serve, page):
+    history.claude("Should the rates cache use Redis?", "I propose **Redis**.", ago=9 * DAY)
+    history.claude("Drop Redis for the rates cache, a dict will do", "Replaced it.", ago=2 * DAY)
+    visit(page, serve("--no-llm"), "/search")
+    page.keyboard.press("Escape")
+    page.keyboard.press("a")
+    page.get_by_label("Ask your history").fill("what did we decide about Redis for the rates cache?")
+    page.keyboard.press("Enter")
+
+    stops = page.locator(".trail > li")
+    expect(stops).to_contain_text(["Claude Code: I propose Redis.", "You: Drop Redis"])
+    for stop, days in zip(stops.all(), (9, 2), strict=True):
+        expect(stop.locator("time")).to_have_attribute("datetime", re.compile(date_of(days * DAY)))
+    stops.last.get_by_role("link").press("Enter")
+    expect(page.locator("[data-focus]")).to_contain_text("a dict will do")
+
+
+def test_blame_leads_from_a_line_or_a_commit_to_its_turn(history, serve, page):
+    line = "total = round_half_up(subtotal + taxes)"
+    session = history.claude("Round the totals half up").edit("totals.py", old="total = 0\n", new=f"{line}\n")
+    session.shell("git commit -am x", "[main 1a2b3c4] Round totals\n")
+    (history.project() / "totals.py").write_text(f"{line}\nprint('written by a person')\n")
+    visit(page, serve(), "/sessions")
+    for target, said in (
+        ("~/code/shop/totals.py:2", "No session is known to have written this line"),
+        ("~/code/shop/totals.py:9", "has no line 9"),
+        ("1a2b3c4", "1a2b3c4 Round totals"),
+        ("~/code/shop/totals.py:1", "turn 2"),
+    ):
+        page.keyboard.press("b")
+        expect(page.get_by_label("File, line or commit")).to_be_focused()
+        page.keyboard.type(f"{target}\n")
+        expect(page).to_have_title(re.compile(target.rpartition("/")[2]))
+        expect(page.locator("main")).to_contain_text(said)
+        page.keyboard.press("Escape")
+    page.locator(".prompts").get_by_role("link", name="Round the totals half up").press("Enter")
+    expect(page.locator("[data-focus] .added")).to_have_text(line)
 
 
 def test_a_blank_box_asks_the_latest_search_and_the_answer_survives_paging(

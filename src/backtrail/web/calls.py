@@ -107,7 +107,7 @@ def _is_team(request: Request) -> bool:
 
 
 def endpoint(view: View, *, slow: bool = False) -> Callable[[Request], Awaitable[Response]]:
-    """A `slow` view waits on a model, a hub or another program, so it does not take one of the few workers."""
+    """A `slow` view waits on a model, a hub or another program, so it takes none of the few workers."""
 
     async def answer(request: Request) -> Response:
         services: Services = request.app.state.services

@@ -62,7 +62,7 @@ class LiveWatcher(RepeatingTask):
         self._writes = None
 
     def _fetch_what_needs_reading(self, status: Status) -> None:
-        """Whoever follows another machine's row in the queue wants its latest turns, not a minute's old ones."""
+        """Whoever opens another machine's row in the queue wants its latest turns."""
         needs: set[object] = {(need.full_id, need.need, need.since) for need in status.queue if need.host}
         if needs - self._needs_elsewhere:
             self._syncer.wake.set()

@@ -19,16 +19,14 @@ _IN_MARKDOWN = ("reply", "plan", "summary")
 _MARK, _END_MARK = "\ufdd0", "\ufdd1"
 
 
-def hit_url(hit: Hit) -> str:
+def hit_url(hit: Hit, team: int | None = None) -> str:
     """Opens at the match, with the matching words marked. `part` names a place that is not a turn."""
     words = list(dict.fromkeys(hit.snippet[start:end].lower() for start, end in hit.highlights))[:_MOST_MARKS]
     if hit.kind == "note":
         return url("/note", path=hit.id, mark=words, part="text" if words else None)
     session, turn = (hit.subagent_id, hit.subagent_turn) if hit.subagent_id else (hit.id, hit.turn)
     part = hit.matched_in if not turn and hit.matched_in in ("todo", "plan") else None
-    return session_url(
-        f"{hit.source}:{session}", turn=turn, mark=words, part=part, team=1 if hit.owner else None
-    )
+    return session_url(f"{hit.source}:{session}", turn=turn, mark=words, part=part, team=team)
 
 
 def highlighted(hit: Hit) -> Markup:

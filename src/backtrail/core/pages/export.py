@@ -55,15 +55,17 @@ def is_markdown(turn: Turn) -> bool:
     return turn.kind == "plan" or (turn.kind == "other" and turn.text.startswith("- ["))
 
 
-def speaker(turn: Turn, agent: str) -> str:
-    return {"user": "You", "command": "You", "assistant": agent}.get(turn.role, turn.tool or "tool")
+def speaker(turn: Turn, agent: str, owner: str | None = None) -> str:
+    """`owner` is the teammate whose session it is."""
+    person = owner or "You"
+    return {"user": person, "command": person, "assistant": agent}.get(turn.role, turn.tool or "tool")
 
 
-def margin_notes(turn: Turn) -> str:
+def margin_notes(turn: Turn, owner: str | None = None) -> str:
     notes = (
         f"#{turn.number}",
         turn.at and f"{turn.at.astimezone():%Y-%m-%d %H:%M}",
-        "refused by you" if turn.refused else turn.status == "failed" and "failed",
+        f"refused by {owner or 'you'}" if turn.refused else turn.status == "failed" and "failed",
         turn.inherited and "inherited",
         turn.superseded and "superseded",
     )
@@ -122,7 +124,12 @@ def _entries(session: SessionDetail, work: Work, tools: bool, focus: int | None 
         if edit.session_id == session.id:
             edits.setdefault(edit.turn, []).append(edit)
     return [
-        _Entry(turn, speaker(turn, session.agent), margin_notes(turn), edits.get(turn.number, []))
+        _Entry(
+            turn,
+            speaker(turn, session.agent, session.owner),
+            margin_notes(turn, session.owner),
+            edits.get(turn.number, []),
+        )
         for turn in session.turns
         if is_shown(turn, tools, focus)
     ]
