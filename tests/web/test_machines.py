@@ -21,7 +21,7 @@ def test_another_machines_need_is_in_the_queue_and_then_unknown(computers, serve
     for words in ("needs approval", "devbox:shop", "rm -rf dist"):
         expect(page.locator(".running > li")).to_contain_text(words)
     assert [need["host"] for need in server.get("/api/live").json["queue"]] == ["devbox"]
-    expect(page.get_by_role("button", name="Rename: Clean up")).to_be_visible()  # so it has been synced
+    eventually(lambda: server.get("/api/sessions").json["total"] == 2)
     page.keyboard.press("j")
     page.keyboard.press("Enter")
     expect(page.locator("#turn-2")).to_contain_text("rm -rf dist")
@@ -34,6 +34,23 @@ def test_another_machines_need_is_in_the_queue_and_then_unknown(computers, serve
     visit(page, serve(env=laptop.env), "/running")
     expect(page.locator(".unknown")).to_contain_text("What runs on devbox is unknown, last seen")
     expect(page.get_by_role("heading", name="No agent is running here")).to_be_visible()
+
+
+def test_a_session_that_is_seen_before_it_is_synced_says_so_and_then_shows(computers, hub, serve, page):
+    laptop, container = computers("laptop", "container")
+    hub.join(laptop, container)
+    session = container.history.claude("Clean up").call("Bash", command="rm -rf dist")
+    container.history.run_claude(session, "waiting", "permission prompt")
+    with container.start("status", "--watch", "--json") as watch:
+        try:
+            visit(page, serve(env=laptop.env), "/running")
+            page.get_by_role("link", name="Clean up").click()
+            expect(page.locator("main")).to_contain_text("once a sync has brought it")
+            container.sync()
+            expect(page.locator("#turn-2")).to_contain_text("rm -rf dist")
+        finally:
+            watch.kill()
+    page.errors[:] = [error for error in page.errors if "503" not in error]
 
 
 def test_remotes_are_added_synced_and_removed_through_the_api(computers, hub, serve):

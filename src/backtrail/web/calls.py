@@ -17,6 +17,7 @@ from starlette.responses import Response
 
 from backtrail.base.scrub import repair
 from backtrail.core.pages.links import session_url
+from backtrail.core.remotes.sightings import Elsewhere
 from backtrail.core.sessions.lookup import find_session
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError, NotFound, StoreError
@@ -24,6 +25,7 @@ from backtrail.features.sync import team
 from backtrail.web.parameters import Parameters
 from backtrail.web.responses import html_response, is_api, json_error, json_response
 from backtrail.web.services import Services
+from backtrail.web.syncer import NotSyncedYet
 from backtrail.web.workspaces import BadSettings
 
 log = logging.getLogger(__name__)
@@ -33,7 +35,14 @@ MAX_SLOW_CALLS = 8
 # How old a look at the agents' files may be. The API waits for a new one; a page follows by itself.
 _API_MAX_AGE = 1
 _PAGE_MAX_AGE = 5
-_STATUSES = {NotFound: 404, InputError: 400, StoreError: 503, BadSettings: 503, BacktrailError: 409}
+_STATUSES = {
+    NotFound: 404,
+    InputError: 400,
+    StoreError: 503,
+    BadSettings: 503,
+    NotSyncedYet: 503,
+    BacktrailError: 409,
+}
 
 Body = TypeVar("Body")
 
@@ -81,6 +90,12 @@ class Call:
         try:
             find_session(self.workspace, self.id)
         except NotFound:
+            source, _, session_id = self.id.partition(":")
+            if Elsewhere(self.workspace).live(source, session_id):
+                self.services.syncer.wake.set()
+                raise NotSyncedYet(
+                    "It runs on another machine, and shows here once a sync has brought it."
+                ) from None
             self.services.indexer.freshen(0, wait=True)
         return self.id
 

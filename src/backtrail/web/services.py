@@ -34,9 +34,9 @@ class Services:
         self.workers = ThreadPoolExecutor(_WORKERS, "request")
         embedder = Embedder(self.workspaces) if options.embed else None
         self.indexer = IndexerThread(self.workspaces, self.feed, embedder)
-        syncer = Syncer(self.workspaces)
-        watcher = LiveWatcher(self.workspaces, self.feed, syncer, notify=options.notify)
-        self._tasks = [task for task in (self.indexer, watcher, syncer, embedder) if task]
+        self.syncer = Syncer(self.workspaces)
+        watcher = LiveWatcher(self.workspaces, self.feed, self.syncer, notify=options.notify)
+        self._tasks = [task for task in (self.indexer, watcher, self.syncer, embedder) if task]
 
     @contextmanager
     def running(self) -> Iterator[None]:
