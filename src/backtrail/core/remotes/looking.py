@@ -1,5 +1,6 @@
 """Asking the remotes what runs there: once with a short deadline, or for as long as someone watches."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Generator
@@ -10,6 +11,7 @@ import msgspec
 from msgspec import msgpack
 
 from backtrail.base.log import log_ignored
+from backtrail.base.processes.table import read_process
 from backtrail.base.scrub import repair
 from backtrail.core.remotes import hub, sightings
 from backtrail.core.remotes.listing import Remote, RemoteError, load_remotes, this_machine
@@ -64,7 +66,8 @@ def start_looking(workspace: Workspace) -> Callable[[], None]:
     for remote in load_remotes(workspace.paths):
         last = sightings.load(workspace.paths, remote.name)
         # What a watch keeps current needs no asking.
-        trusted = _SHUN_SECONDS if last.timed_out else _SAVE_SECONDS + 1 if last.is_watched else 0
+        is_watched = last.watcher and read_process(last.watcher)
+        trusted = _SHUN_SECONDS if last.timed_out else _SAVE_SECONDS + 1 if is_watched else 0
         if not 0 <= time.time() - last.looked_at < trusted:
             looks.append(_Look(workspace, remote, None))
             looks[-1].start()
@@ -127,8 +130,8 @@ class _Look(threading.Thread):
             news(machines) != news(self._saved.machines)
             or time.time() - self._saved.looked_at > _SAVE_SECONDS
         ):
-            rules = self._workspace.clean.version
-            self._saved = Report(time.time(), timed_out, rules, machines, is_watched=bool(self._lookout))
+            rules, watcher = self._workspace.clean.version, self._lookout and os.getpid()
+            self._saved = Report(time.time(), timed_out, rules, machines, watcher)
             try:
                 sightings.save(self._workspace.paths, self._remote.name, self._saved)
             except BacktrailError:  # as in an agent's sandbox

@@ -36,7 +36,8 @@ class Report(Struct):
     timed_out: bool = False
     scrubber: str = ""
     machines: list[Sighting] = field(default_factory=list)
-    is_watched: bool = False
+    # The process that keeps it current, if one does.
+    watcher: int | None = None
 
 
 def load(paths: Paths, remote: str) -> Report:
