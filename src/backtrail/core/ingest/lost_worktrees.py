@@ -8,13 +8,14 @@ from backtrail.base.git.layout import Checkout, linked_worktrees, remotes_of
 from backtrail.store import places, sessions
 from backtrail.store.database import Store
 
-# Agents that keep worktrees inside the repository, and those that keep them elsewhere under its name.
+# Worktrees are kept inside the repository, beside it, or elsewhere under its name.
 _INSIDE = re.compile(r"(?P<worktree>(?P<repository>.+?)/(?:\.claude/worktrees|\.worktrees)/[^/]+)")
 _BY_NAME = (
     re.compile(r"(?P<worktree>.*/\.codex/worktrees/[^/]+/(?P<name>[^/]+))"),
     re.compile(
-        r"(?P<worktree>.*/(?:\.cursor/worktrees|\.claude-worktrees|conductor/workspaces)/(?P<name>[^/]+)/[^/]+)"
+        r"(?P<worktree>.*/(?:\.claude-worktrees|worktrees|wt|conductor/workspaces)/(?P<name>[^/]+)/[^/]+)"
     ),
+    re.compile(r"(?P<worktree>.*/(?P<name>[^/]+?)[._-]+worktrees/[^/]+)"),
 )
 _HOLDS_WORKTREES = re.compile(r"worktree|/wt/", re.IGNORECASE)
 
@@ -62,10 +63,15 @@ class _Projects:
         live = {project for project in candidates if os.path.isdir(project)}
         candidates = live or (candidates if _is_worktree(folder) else set())
         if len(candidates) > 1:
-            candidates = candidates & named
+            candidates = _nearest(folder, candidates & named)
         if len(candidates) != 1:
             return None
         return Checkout(min(candidates), managed["worktree"] if managed else folder)
+
+
+def _nearest(folder: str, projects: set[str]) -> set[str]:
+    shared = {each: len(os.path.commonprefix([folder.split("/"), each.split("/")])) for each in projects}
+    return {each for each in projects if shared[each] == max(shared.values())}
 
 
 def _is_worktree(folder: str) -> bool:
