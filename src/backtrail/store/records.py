@@ -146,6 +146,8 @@ class Batch(Struct, kw_only=True):
     blocks: list[OutputBlock]
     work: Work
     inherited_count: int
+    # The keys of copied turns that were withdrawn since, which `inherited_count` no longer covers.
+    inherited_keys: list[int] = field(default_factory=list)
     all_keys: list[int] | None
     is_partial: bool
     checkpoint: Checkpoint

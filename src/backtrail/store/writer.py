@@ -152,6 +152,10 @@ def write_turns(store: Store, session: int, revision: int, batch: Batch) -> None
             for t in batch.turns
         ),
     )
+    store.run_many(
+        "UPDATE turns SET inherited = 1, revision = ? WHERE key = ? AND session = ? AND NOT inherited",
+        ((revision, key, session) for key in batch.inherited_keys),
+    )
     if batch.inherited_count:
         store.rows(
             """UPDATE turns SET inherited = 1, revision = ?

@@ -111,6 +111,7 @@ def _read(job: Job) -> Done:
         blocks=blocks,
         work=fold.log.work,
         inherited_count=memory.inherited_count,
+        inherited_keys=fold.withdrawn_copies,
         all_keys=memory.keys if is_first_pass and not reading.more else None,
         is_partial=is_first_pass and reading.more,
         checkpoint=Checkpoint(

@@ -74,6 +74,7 @@ class Reducer:
         self.turns: dict[int, NewTurn] = {}
         self.outcomes: list[Outcome] = []
         self.retracted: list[int] = []
+        self.withdrawn_copies: list[int] = []
         self.log = WorkLog(clean, self.memory.pull_requests, keep_diffs=keep_diffs)
         self._clean = clean
         self._facts = self.memory.facts
@@ -371,6 +372,7 @@ class Reducer:
                 self.turns[key].superseded = True
             else:
                 self.retracted.append(key)
+        self.withdrawn_copies += memory.keys[start : memory.inherited_count]
         del memory.keys[start:]
         self._set_ending(memory.prompts.get(start, "finished"))
         memory.prompts = {position: ending for position, ending in memory.prompts.items() if position < start}
