@@ -60,9 +60,26 @@ class Transcript:
 
 class ClaudeTranscript(Transcript):
     branch = "main"
+    chain = None
+
+    def linked(self):
+        """From here on each row names its parent, which a rewind needs."""
+        self.chain = [None]
+        return self
+
+    def rewind(self, rows):
+        del self.chain[-rows:]
+        return self
+
+    def queue(self, operation, content=None):
+        change = {"operation": operation, "timestamp": self.tick(), "content": content}
+        return self.write({"type": "queue-operation", **change})
 
     def row(self, kind, **fields):
         common = {"uuid": str(uuid.uuid4()), "timestamp": self.tick(), "sessionId": self.id, "cwd": self.cwd}
+        if self.chain:
+            common["parentUuid"] = self.chain[-1]
+            self.chain.append(common["uuid"])
         return {"type": kind, **common, "gitBranch": self.branch, "isSidechain": False, **fields}
 
     def user_row(self, content, **fields):
@@ -138,6 +155,7 @@ class ClaudeTranscript(Transcript):
         copy = ClaudeTranscript(
             self.path.with_name(f"{fork_id}.jsonl"), fork_id, self.cwd, time.time() - self.clock
         )
+        copy.chain = self.chain and list(self.chain)
         for row in map(json.loads, self.path.read_bytes().splitlines()):
             link = {"forkedFrom": {"sessionId": self.id}} if marked else {}
             copy.write(row | link | ({} if keep_session_id else {"sessionId": fork_id}))
@@ -147,8 +165,22 @@ class ClaudeTranscript(Transcript):
 class CodexTranscript(Transcript):
     """The paginated shape. Use `record` and `event` for the others."""
 
+    ordinal = -1
+
     def record(self, kind, /, **payload):
-        return self.write({"timestamp": self.tick(), "type": kind, "payload": payload})
+        self.ordinal += 1
+        return self.write(
+            {"timestamp": self.tick(), "ordinal": self.ordinal, "type": kind, "payload": payload}
+        )
+
+    def rewind(self, last_kept):
+        """The new file in which the thread goes on after the record with that ordinal."""
+        path = self.path.with_name(f"rollout-2026-03-01T10-00-00-{self.id}_{uuid.uuid4()}.jsonl")
+        segment = CodexTranscript(path, self.id, self.cwd, time.time() - self.clock - 1)
+        segment.ordinal = last_kept
+        base = {"thread_id": self.path.stem[-36:], "end_ordinal_exclusive": last_kept + 1}
+        meta = {"id": self.id, "cwd": self.cwd, "timestamp": iso(segment.clock), "history_mode": "paginated"}
+        return segment.record("session_meta", **meta, history_base=base)
 
     def event(self, kind, **payload):
         return self.record("event_msg", type=kind, **payload)
