@@ -206,3 +206,10 @@ def read(workspace, content, name="meeting.txt"):
 
 def turns_of(document):
     return [(turn.speaker, document.words(turn)) for turn in document.turns]
+
+
+def series(home, *said):
+    """One meeting a day, in which the chair says one thing."""
+    for day, text in enumerate(said, 1):
+        write(home / f"m/2026-03-{day:02}.txt", f"Chair: {text}")
+    return home / "m"

@@ -13,7 +13,7 @@ from backtrail.features.analysis.corpus import Corpus
 from backtrail.features.analysis.documents.document import Document
 from backtrail.features.analysis.results import Analysis, Answer, Finding, Quotation
 
-_STATUS_COLOURS = {"decided": "green", "reversed": "red", "pending": "yellow"}
+_STATUS_COLOURS = {"decided": "green", "reversed": "red", "pending": "yellow", "rejected": "red"}
 _WIDEST = 110
 _TURNS_SHOWN = 3
 _SPEAKERS_SHOWN = 8
@@ -103,8 +103,10 @@ def _print_analysis(analysis: Analysis) -> None:
         _print_support(owner, "    ")
     _heading("Deadlines", analysis.deadlines)
     for deadline in analysis.deadlines:
-        _say(f"{deadline.date}: {deadline.item}", "  ")
+        _say(f"{deadline.date}{' (superseded)' if deadline.superseded_by else ''}: {deadline.item}", "  ")
         _print_support(deadline, "    ")
+        if deadline.superseded_by:
+            _print_source(deadline.superseded_by, "    ", "Superseded by ")
     _heading("Documents")
     for document in analysis.documents:
         click.echo(f"  {document.date or 'undated'!s:10}  {document.name}")
@@ -120,7 +122,7 @@ def _print_support(finding: Finding, indent: str) -> None:
     if finding.source:
         _print_source(finding.source, indent)
     if finding.unverified_quote:
-        _print_unverified(finding.unverified_quote, indent)
+        _print_unverified(finding.unverified_quote, indent, finding.quote_fault)
     if finding.own_reasoning:
         _say(f"Reasoning: {finding.own_reasoning}", indent, dim=True)
 
@@ -130,8 +132,8 @@ def _print_source(source: Quotation, indent: str, lead: str = "") -> None:
     _say(f"{source.date}, {source.place}" if source.date else source.place, indent, dim=True)
 
 
-def _print_unverified(quote: str, indent: str) -> None:
-    _say(f"Unverified, quote not found: {clip(quote, 400)}", indent, fg="yellow")
+def _print_unverified(quote: str, indent: str, fault: str | None = "not found") -> None:
+    _say(f"Unverified, quote {fault}: {clip(quote, 400)}", indent, fg="yellow")
 
 
 def _say(text: str, indent: str = "", **attributes: Any) -> None:

@@ -1,5 +1,8 @@
+import re
+
 import pytest
 
+from backtrail.features.analysis.recursive_prompts import instructions
 from backtrail.features.analysis.sandbox import Sandbox, SandboxLimits
 
 DOCUMENTS = [{"id": "doc-1", "content": "Chair: Hello."}]
@@ -66,3 +69,34 @@ def test_it_has_no_files_network_or_environment(home, monkeypatch):
         outcomes = [box.run(code) for code in attempts]
     assert all(outcome.failed and "private words" not in outcome.output for outcome in outcomes)
     assert not (home / "new.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "printed"),
+    [
+        ("next(word for word in 'a bb'.split() if len(word) > 1)", "bb"),
+        ("next((word for word in []), 'none')", "none"),
+        ("import re\nfound = re.finditer('a', 'banana')\nnext(found).start(), next(found).start()", "(1, 3)"),
+        ("next(enumerate('ab')), next(iter('cd'))", "((0, 'a'), 'c')"),
+        ("try:\n    next(n for n in [])\nexcept StopIteration:\n    print('spent', end='')", "spent"),
+    ],
+)
+def test_next_works_as_in_python(code, printed):
+    with sandbox() as box:
+        assert box.run(code) == (printed, False)
+
+
+def test_the_prompt_names_what_the_sandbox_lacks_and_promises_only_what_it_has():
+    prompt = instructions(None, sub_characters=1, sub_reply=1, sub_calls=1, steps=1, output=1)
+    gaps = {
+        "textwrap": "import textwrap",
+        "difflib": "import difflib",
+        "OrderedDict": "from collections import OrderedDict",
+        "pattern.search(text, pos)": "re.compile('a').search('banana', 2)",
+        "map(str.strip": "map(str.strip, [' a'])",
+        "re.subn": "re.subn('a', 'b', 'a')",
+    }
+    promised = re.search(r"Import only (.*?):", prompt)[1].replace(" and", ",")
+    with sandbox() as box:
+        assert not box.run(f"import {promised}").failed
+        assert [name for name, code in gaps.items() if box.run(code).failed and name not in prompt] == []

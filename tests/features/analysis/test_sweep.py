@@ -6,7 +6,7 @@ import pytest
 from backtrail.base.text.tokens import estimate_tokens
 from backtrail.features.analysis.sweep import extraction
 from tests.support.analyst import LAUNCH, Sweeper, decision, fact, launch_sweeper, task
-from tests.support.meetings import write
+from tests.support.meetings import series, write
 from tests.support.model_server import CutOff, Hang, Status
 from tests.support.ollama import CHAT_MODEL
 
@@ -17,12 +17,6 @@ def extractions(server):
 
 def statuses(result):
     return [(item["description"], item["status"]) for item in result["decisions"]]
-
-
-def meetings(home, *said):
-    for day, text in enumerate(said, 1):
-        write(home / f"m/2026-03-{day:02}.txt", f"Chair: {text}")
-    return home / "m"
 
 
 def test_a_series_gives_reversals_contradictions_owners_and_deadlines(cli, model_server):
@@ -50,7 +44,7 @@ def test_a_series_gives_reversals_contradictions_owners_and_deadlines(cli, model
 def test_overlapping_windows_miss_nothing_and_report_it_once(cli, model_server, home, joint):
     said = [f"Room r{number}x gets a lamp of its own." for number in range(120)]
     model_server.default = Sweeper(*map(fact, said), *map(decision, said[::3]))
-    result = cli.json("analyse", meetings(home, joint.join(said)), "--context-limit", 1200)
+    result = cli.json("analyse", series(home, joint.join(said)), "--context-limit", 1200)
     windows = [call.text for call in extractions(model_server)]
     assert all(any(sentence in window for window in windows) for sentence in said)
     assert any(sum(sentence in window for window in windows) > 1 for sentence in said[::3])
@@ -63,7 +57,7 @@ def test_a_wrong_quote_goes_back_once(cli, model_server, home):
         invented=[decision("we go for tea", "Tea"), decision("we hire a band", "Band"), decision("", "Cake")],
         corrections={"we go for tea": "Tea it is"},
     )
-    result = cli.json("analyse", meetings(home, "Tea it is."))
+    result = cli.json("analyse", series(home, "Tea it is."))
     tea, band = result["decisions"]
     assert tea["source"]["excerpt"] == "Tea it is"
     assert ("source" in band, band["unverified_quote"]) == (False, "we hire a band")
@@ -83,7 +77,7 @@ def test_repeats_merge_open_questions_close_and_a_return_is_a_new_decision(cli, 
             ("blue", "again"): "reverses",
         },
     )
-    result = cli.json("analyse", meetings(home, *(f"{text}." for text in said)))
+    result = cli.json("analyse", series(home, *(f"{text}." for text in said)))
     assert statuses(result) == [
         ("Paint it red.", "reversed"),
         ("Paint it blue.", "reversed"),
@@ -96,7 +90,7 @@ def test_two_owners_in_one_sentence_are_both_kept(cli, model_server, home):
     model_server.default = Sweeper(
         *(task(said, "Launch poster", owner, "n/a") for owner in ("Design", "Sales"))
     )
-    result = cli.json("analyse", meetings(home, said))
+    result = cli.json("analyse", series(home, said))
     assert ([item["owner"] for item in result["owners"]], result["deadlines"]) == (["Design", "Sales"], [])
 
 
@@ -149,7 +143,7 @@ def test_a_failure_part_way_keeps_the_rest(cli, model_server, reply, reason):
 
 def test_a_model_that_never_answers_usefully_is_given_up_on(cli, model_server, home):
     model_server.default = "rubbish"
-    assert "broken JSON" in cli.json("analyse", meetings(home, *["Hello."] * 25), code=1)["error"]
+    assert "broken JSON" in cli.json("analyse", series(home, *["Hello."] * 25), code=1)["error"]
     assert len(model_server.calls) == 10
 
 
@@ -170,7 +164,7 @@ def test_a_question_is_answered_from_verified_quotes_in_date_order(cli, model_se
 
 def test_an_answer_that_cites_nothing_says_so(cli, model_server, home):
     model_server.script({"quotes": ["Tea it is."]}, {"answer": "Coffee.", "quotes": [7]})
-    result = cli.json("analyse", meetings(home, "Tea it is."), "--ask", "What do we drink?")
+    result = cli.json("analyse", series(home, "Tea it is."), "--ask", "What do we drink?")
     assert "cited no quote" in result["reasoning"]
 
 

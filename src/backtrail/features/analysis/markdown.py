@@ -83,14 +83,21 @@ class _Writer:
         if analysis.deadlines:
             yield "## Deadlines"
         for deadline in analysis.deadlines:
-            yield from self._item(f"**{_plain(deadline.date)}:** {_plain(deadline.item)}", deadline)
+            moved = deadline.superseded_by
+            headline = (
+                f"**{_plain(deadline.date)}{' (superseded)' if moved else ''}:** {_plain(deadline.item)}"
+            )
+            yield from self._item(headline, deadline)
+            if moved:
+                yield f"  Superseded ({moved.date or 'undated'}) by:"
+                yield self._quote(moved, "  ")
 
     def _item(self, headline: str, finding: Finding) -> Iterator[str]:
         yield f"- {headline}"
         if finding.source:
             yield self._quote(finding.source, "  ")
         if finding.unverified_quote:
-            yield f"  {_unverified(finding.unverified_quote)}"
+            yield f"  {_unverified(finding.unverified_quote, finding.quote_fault)}"
         if finding.own_reasoning:
             yield f"  Reasoning: {_plain(finding.own_reasoning)}"
 
@@ -106,5 +113,5 @@ class _Writer:
         return f"\n{indent}>\n".join(f"{indent}> {line}" for line in lines)
 
 
-def _unverified(quote: str) -> str:
-    return f"*Unverified, quote not found:* {_plain(quote)}"
+def _unverified(quote: str, fault: str | None = "not found") -> str:
+    return f"*Unverified, quote {fault}:* {_plain(quote)}"

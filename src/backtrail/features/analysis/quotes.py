@@ -5,11 +5,12 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from backtrail.features.analysis.documents.document import Document
-from backtrail.features.analysis.results import Quotation
+from backtrail.features.analysis.results import Quotation, QuoteFault
+from backtrail.features.analysis.similarity import covers
 
 MAX_QUOTE_CHARACTERS = 2000
 _CONTEXT_CHARACTERS = 240
-# Anything shorter is found almost anywhere, so it counts only as all that a speaker said.
+# Anything shorter is found almost anywhere, so it counts only as a whole turn, or after its speaker.
 _SHORTEST_QUOTE = 6
 _LOOKALIKES = ("'‘’‚′`\"“”„", "-‐‑‒–—")
 _PATTERN_OF = {character: f"[{re.escape(group)}]" for group in _LOOKALIKES for character in group}
@@ -23,34 +24,66 @@ _JUST_BEFORE = re.compile(r"\w\Z|\d[.,]\Z")
 class Quotes:
     """White space, cue boundaries, letter case and the style of quotation marks and dashes do not count."""
 
-    def __init__(self, documents: Sequence[Document]) -> None:
-        self._documents = documents
+    def __init__(self, documents: Sequence[Document], *, in_header: bool) -> None:
+        self._documents, self._in_header = documents, in_header
         self._by_key = {document.name: document for document in documents}
         self._by_key |= {document.id: document for document in documents}
 
     def find(self, quote: str, document_key: str | None) -> Quotation | None:
-        """Look in the named document. Only a quote that names no known one is looked for in all of them."""
-        named = self._by_key.get(document_key or "")
-        found = (find_quote(document, quote) for document in ([named] if named else self._documents))
+        found = (find_quote(each, quote, in_header=self._in_header) for each in self._meant(document_key))
         return next(filter(None, found), None)
 
+    def fault(self, quote: str, document_key: str | None) -> QuoteFault:
+        faults = (fault_of(each, quote) for each in self._meant(document_key))
+        return next((fault for fault in faults if fault != "not found"), "not found")
 
-def find_quote(document: Document, quote: str, start: int = 0, end: int | None = None) -> Quotation | None:
+    def _meant(self, document_key: str | None) -> Sequence[Document]:
+        """Only a quote that names no known document is looked for in all of them."""
+        named = self._by_key.get(document_key or "")
+        return [named] if named else self._documents
+
+
+def find_quote(
+    document: Document, quote: str, start: int = 0, end: int | None = None, *, in_header: bool = False
+) -> Quotation | None:
+    """A header may answer a question, such as who was there, but it decides nothing."""
+    for first, last, fault in _places(document, quote, start, end):
+        if fault is None or (in_header and fault == "from the header"):
+            ending = quote.rstrip(" \"'’”")[-1:]
+            has_ending = ending in ".!。" and document.text[last : last + 1] == ending
+            return _source(document, first, last + has_ending)
+    return None
+
+
+def fault_of(document: Document, quote: str) -> QuoteFault:
+    """Why `find_quote` refused it."""
+    return next((fault for _, _, fault in _places(document, quote, 0, None) if fault), "not found")
+
+
+def is_correction(source: Quotation, first_quote: str, finding: str) -> bool:
+    """Asked for a quote again, a model may give any real sentence for something that it invented."""
+    return covers(source.excerpt, first_quote) or covers(source.excerpt, finding)
+
+
+def _places(
+    document: Document, quote: str, start: int, end: int | None
+) -> Iterator[tuple[int, int, QuoteFault | None]]:
     wanted = unicodedata.normalize("NFC", quote).strip(_EDGES)
     if len(wanted) > MAX_QUOTE_CHARACTERS or not any(map(str.isalnum, wanted)):
-        return None
+        return
     text = document.text
     for first, last in _occurrences(text, wanted, start, len(text) if end is None else end):
         turn = document.turn_at(first)
+        names_speaker = turn and first < turn.start
         if turn:
             first = max(first, turn.start)
         if first >= last or _cuts_a_word(text, first, last):
             continue
         is_whole_turn = turn and text[turn.start : turn.end].strip(_EDGES) == text[first:last]
-        if len(text[first:last].encode()) >= _SHORTEST_QUOTE or is_whole_turn:
-            ending = quote.rstrip(" \"'’”")[-1:]
-            return _source(document, first, last + (ending in ".!。" and text[last : last + 1] == ending))
-    return None
+        if len(text[first:last].encode()) < _SHORTEST_QUOTE and not (is_whole_turn or names_speaker):
+            yield first, last, "too short"
+        else:
+            yield first, last, None if turn else "from the header"
 
 
 def _occurrences(text: str, quote: str, start: int, end: int) -> Iterator[tuple[int, int]]:

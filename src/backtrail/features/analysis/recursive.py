@@ -26,7 +26,7 @@ from backtrail.features.analysis.submissions import Checked, check_submission, n
 
 LEAST_CONTEXT = 2000
 MOST_WASTED_STEPS = 4
-_LONGEST_SUB_REPLY = 2048
+_USUAL_SUB_REPLY, _LONGEST_SUB_REPLY = 2048, 8192
 # Sub-calls leave some of the budget for the steps that submit their findings.
 _SUB_CALL_SHARE = 0.9
 _CODE = re.compile(
@@ -43,11 +43,14 @@ class Recursion:
         self, workspace: Workspace, documents: Sequence[Document], question: str | None, calls: Calls
     ) -> None:
         self._workspace, self._documents, self._question, self._calls = workspace, documents, question, calls
-        self._sub_reply_tokens = min(_LONGEST_SUB_REPLY, calls.limit // 4)
+        self._sub_reply_tokens = min(
+            max(_USUAL_SUB_REPLY, calls.limit // 16), _LONGEST_SUB_REPLY, calls.limit // 4
+        )
         self._sub_calls = 0
         self._best: Checked | None = None
         self._step = 0
         self._sent_back_at: int | None = None
+        self._refused: dict[str, str] = {}
         self._is_submitted = False
         self._shortfall: str | None = None
 
@@ -84,6 +87,7 @@ class Recursion:
         instructions = prompts.instructions(
             self._question,
             sub_characters=self._most_sub_characters,
+            sub_reply=self._sub_reply_tokens,
             sub_calls=calls.limits.max_sub_calls,
             steps=calls.limits.max_steps,
             output=output,
@@ -174,7 +178,7 @@ class Recursion:
 
     def _sub_call(self, request: list[Message]) -> str:
         try:
-            return self._calls.text(request, self._sub_reply_tokens, _SUB_CALL_SHARE).text
+            reply = self._calls.text(request, self._sub_reply_tokens, _SUB_CALL_SHARE)
         except BudgetSpent as error:
             self._shortfall = str(error)
             return "[Not asked: the budget is nearly spent. Submit what you have now.]"
@@ -182,15 +186,17 @@ class Recursion:
             return "[Failed: the context is too long for the model. Split it.]"
         except BadReply:
             return "[Failed: the model gave no reply.]"
+        return f"{reply.text}\n{prompts.SUB_REPLY_CUT}" if reply.cut_off else reply.text
 
     def _draft(self, result: object) -> None:
         self._check(result)
 
     def _submit(self, result: object) -> None:
-        problems = self._check(result).problems
+        checked = self._check(result)
+        problems = checked.problems
         is_last_step = self._step == self._calls.limits.max_steps
         if problems and self._sent_back_at in (None, self._step) and not is_last_step:
-            self._sent_back_at = self._step
+            self._sent_back_at, self._refused = self._step, checked.refused
             listed = cut_to("\n".join(dict.fromkeys(problems)), self._calls.limit // 15)
             raise ValueError(
                 f"Not accepted. Copy each quote exactly, or drop it, and submit again.\n{listed}"
@@ -201,7 +207,8 @@ class Recursion:
         if self._is_submitted:
             raise RuntimeError("The result is already submitted.")
         try:
-            self._best = check_submission(self._workspace.clean.deep(result), self._documents, self._question)
+            cleaned = self._workspace.clean.deep(result)
+            self._best = check_submission(cleaned, self._documents, self._question, self._refused)
         except msgspec.ValidationError as error:
             raise TypeError(f"The result has the wrong shape: {error}") from None
         return self._best

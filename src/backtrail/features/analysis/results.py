@@ -1,6 +1,8 @@
 """What an analysis returns, and `--json` prints. A `Quotation` exists only for a quote that was found."""
 
 import datetime
+import re
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct, field
@@ -8,10 +10,21 @@ from msgspec import Struct, field
 from backtrail.features.analysis.documents.document import Document, Kind
 from backtrail.features.analysis.documents.files import Skipped
 
-Status = Literal["decided", "reversed", "pending"]
+Status = Literal["decided", "reversed", "pending", "rejected"]
 Strategy = Literal["auto", "recursive", "sweep"]
 
-NOT_FOUND_REASONING = "The model's quote for this was not found in its document."
+QuoteFault = Literal["not found", "too short", "from the header"]
+
+REASONING: dict[QuoteFault, str] = {
+    "not found": "The model's quote for this was not found in its document.",
+    "too short": "The model's quote for this is too short to show who said it, and where.",
+    "from the header": "The model's quote for this is from the document's header, which nobody said.",
+}
+_VOTED_DOWN = re.compile(
+    r"(?i)\b(?:motion|amendment|resolution) (?:has |is |was )?(?:fail(?:s|ed)|die[sd]|defeated|lost|rejected"
+    r"|(?:does|did) not (?:carry|pass))\b"
+)
+_SAYS_NO = re.compile(r"(?i)\b(?:fail|reject|defeat|den[yi]|declin|not\b|no\b|against|down\b)")
 
 
 class Quotation(Struct, kw_only=True):
@@ -43,16 +56,17 @@ class Quotation(Struct, kw_only=True):
 
 
 class Finding(Struct, kw_only=True, omit_defaults=True):
-    """It has a source, or else reasoning. `unverified_quote` is a quote that was not found."""
+    """It has a source, or else reasoning. `unverified_quote` is a quote refused for `quote_fault`."""
 
     source: Quotation | None = None
     reasoning: str | None = None
     unverified_quote: str | None = None
+    quote_fault: QuoteFault | None = None
 
     @property
     def own_reasoning(self) -> str | None:
-        """The reasoning, unless it only says again that the quote was not found."""
-        return None if self.reasoning == NOT_FOUND_REASONING else self.reasoning
+        """The reasoning, unless it only says again why the quote was refused."""
+        return None if self.reasoning in REASONING.values() else self.reasoning
 
     @property
     def day(self) -> str:
@@ -65,6 +79,12 @@ class Decision(Finding, kw_only=True):
     status: Status
     reversed_by: Quotation | None = None
 
+    def __post_init__(self) -> None:
+        # Models take any vote for a decision in favour.
+        is_voted_down = self.source and _VOTED_DOWN.search(self.source.excerpt)
+        if self.status == "decided" and is_voted_down and not _SAYS_NO.search(self.description):
+            self.status = "rejected"
+
 
 class Owner(Finding, kw_only=True):
     item: str
@@ -72,8 +92,11 @@ class Owner(Finding, kw_only=True):
 
 
 class Deadline(Finding, kw_only=True):
+    """`superseded_by` is where it was moved or dropped."""
+
     item: str
     date: str
+    superseded_by: Quotation | None = None
 
 
 class Claim(Finding, kw_only=True):
@@ -169,6 +192,11 @@ def summarise(document: Document, summary: str = "") -> DocumentSummary:
         kind=document.kind,
         origin=document.origin,
     )
+
+
+def may_overrule(later: Quotation, earlier: Quotation, kinds: Mapping[str, Kind]) -> bool:
+    """An agent that goes against a meeting has not changed what the meeting decided."""
+    return kinds[later.document_id] != "session" or kinds[earlier.document_id] != "file"
 
 
 def in_order_said(finding: Finding) -> tuple[float, float]:

@@ -11,6 +11,15 @@ from backtrail.base.text.prose import clip
 from backtrail.errors import BacktrailError
 
 _RESTARTED = "The sandbox was restarted: `documents` is there again, and every other variable is gone."
+# In Monty a generator expression, `re.finditer`, `enumerate` and `zip` give lists, which `next` refuses.
+_PRELUDE = """
+documents = []
+_next = next
+def next(items, *default):
+    if isinstance(items, list):
+        return items.pop(0) if items else _next(iter(items), *default)
+    return _next(items, *default)
+"""
 
 
 class SandboxLimits(Struct, frozen=True):
@@ -121,7 +130,7 @@ class Sandbox:
             os_policy={"sleep": "zero"},
         )
         session = self._session_scope.enter_context(checkout)
-        session.feed_run("documents = []")
+        session.feed_run(_PRELUDE)
         for document in self._documents:
             session.feed_run("documents.append(_document)\n_document = None", inputs={"_document": document})
         return session

@@ -32,6 +32,12 @@ def overlap(first: frozenset[str], second: frozenset[str]) -> float:
     return len(first & second) / len(first | second) if first or second else 1.0
 
 
+def covers(text: str, subject: str) -> bool:
+    """Whether a text has most of the subject's words."""
+    wanted = terms(subject)
+    return len(wanted & terms(text)) * 2 > len(wanted)
+
+
 def earlier_relatives(texts: Sequence[str], most: int, least_score: float) -> Iterator[list[int]]:
     """For each text, the indexes of the closest ones before it, by cosine over rarity-weighted words."""
     all_terms = [terms(text) for text in texts]

@@ -1,16 +1,17 @@
 """The typed results that a model submits from the sandbox, and how they become checked ones."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
 from backtrail.base.text.prose import clip
+from backtrail.features.analysis.deadlines import names_a_time, tidy_deadlines
 from backtrail.features.analysis.documents.document import Document
-from backtrail.features.analysis.quotes import Quotes
+from backtrail.features.analysis.quotes import Quotes, is_correction
 from backtrail.features.analysis.results import (
-    NOT_FOUND_REASONING,
+    REASONING,
     Analysis,
     Answer,
     Claim,
@@ -19,16 +20,27 @@ from backtrail.features.analysis.results import (
     Decision,
     Owner,
     Quotation,
+    QuoteFault,
     Status,
     in_order_said,
     summarise,
 )
+
+_PROBLEMS: dict[QuoteFault, str] = {
+    "not found": "This quote is not in {}",
+    "too short": "This quote is too short to place in {}. Give the whole sentence",
+    "from the header": "This quote is from the header of {}. Give what was said",
+}
 
 
 class _Citation(Struct):
     excerpt: str
     document_id: str | None = None
     document_name: str | None = None
+
+    @property
+    def document_key(self) -> str | None:
+        return self.document_id or self.document_name
 
 
 class _Item(Struct, kw_only=True):
@@ -50,6 +62,7 @@ class _Owner(_Item, kw_only=True):
 class _Deadline(_Item, kw_only=True):
     item: str
     date: str
+    superseded_by: _Citation | None = None
 
 
 class _Claim(_Item, kw_only=True):
@@ -82,22 +95,28 @@ class _Answer(Struct):
 
 
 class Checked(Struct):
-    """`problems` go back to the model. `dropped` items had neither a source nor reasoning."""
+    """`problems` go back to the model. `dropped` items had neither a source nor reasoning.
+
+    `refused` has the quote of each item that could not be verified, by the item's wording.
+    """
 
     report: Analysis | Answer
     problems: list[str]
     dropped: list[str]
+    refused: dict[str, str]
 
 
-def check_submission(value: Any, documents: Sequence[Document], question: str | None) -> Checked:
+def check_submission(
+    value: Any, documents: Sequence[Document], question: str | None, refused: Mapping[str, str]
+) -> Checked:
     """Raises `msgspec.ValidationError`, which names the field, if the shape is wrong."""
-    checker = _Checker(documents)
+    checker = _Checker(documents, refused, in_header=bool(question))
     report = (
         checker.answer(msgspec.convert(value, _Answer), question)
         if question
         else checker.analysis(msgspec.convert(value, _Analysis))
     )
-    return Checked(report, checker.problems, checker.dropped)
+    return Checked(report, checker.problems, checker.dropped, checker.refused)
 
 
 def nothing_found(documents: Sequence[Document], question: str | None) -> Analysis | Answer:
@@ -109,9 +128,10 @@ def nothing_found(documents: Sequence[Document], question: str | None) -> Analys
 
 
 class _Checker:
-    def __init__(self, documents: Sequence[Document]) -> None:
-        self._documents = documents
-        self._quotes = Quotes(documents)
+    def __init__(self, documents: Sequence[Document], refused: Mapping[str, str], *, in_header: bool) -> None:
+        self._documents, self._refused_before = documents, refused
+        self._quotes = Quotes(documents, in_header=in_header)
+        self.refused: dict[str, str] = {}
         self.problems: list[str] = []
         self.dropped: list[str] = []
 
@@ -133,16 +153,19 @@ class _Checker:
             if (support := self._support(item, item.item))
         ]
         deadlines = [
-            Deadline(item=item.item, date=item.date, **support)
+            Deadline(
+                item=item.item, date=item.date, superseded_by=self._source(item.superseded_by), **support
+            )
             for item in given.deadlines
-            if (support := self._support(item, item.item))
+            if self._has_date(item) and (support := self._support(item, item.item))
         ]
+        kinds = {document.id: document.kind for document in self._documents}
         return Analysis(
             summary=given.summary,
             documents=[summarise(document, summaries.get(document.id, "")) for document in self._documents],
             decisions=sorted(decisions, key=in_order_said),
             owners=sorted(owners, key=in_order_said),
-            deadlines=sorted(deadlines, key=in_order_said),
+            deadlines=tidy_deadlines(deadlines, kinds),
             contradictions=list(filter(None, map(self._contradiction, given.contradictions))),
         )
 
@@ -160,6 +183,14 @@ class _Checker:
             reasoning=reasoning,
         )
 
+    def _has_date(self, item: _Deadline) -> bool:
+        if names_a_time(item.date, item.source.excerpt if item.source else ""):
+            return True
+        self.problems.append(
+            f"{clip(item.date, 40)!r} is no date. Give one for {clip(item.item, 80)!r}, or drop it."
+        )
+        return False
+
     def _contradiction(self, given: _Contradiction) -> Contradiction | None:
         claims = [
             Claim(statement=claim.statement, **support)
@@ -175,10 +206,17 @@ class _Checker:
     def _support(self, item: _Item, label: str) -> dict[str, Any] | None:
         """The fields that every finding shares, or None if nothing supports it."""
         reasoning = (item.reasoning or "").strip() or None
-        if source := self._source(item.source):
+        source, first_quote = self._source(item.source), self._refused_before.get(label)
+        if source and (first_quote is None or is_correction(source, first_quote, label)):
             return {"source": source, "reasoning": reasoning}
         if item.source and item.source.excerpt.strip():
-            return {"unverified_quote": item.source.excerpt, "reasoning": reasoning or NOT_FOUND_REASONING}
+            self.refused[label] = quote = first_quote if source and first_quote else item.source.excerpt
+            fault = self._quotes.fault(quote, item.source.document_key)
+            return {
+                "unverified_quote": quote,
+                "quote_fault": fault,
+                "reasoning": reasoning or REASONING[fault],
+            }
         if reasoning:
             return {"reasoning": reasoning}
         self.problems.append(f"{clip(label, 80)!r} has no source. Give one, or give `reasoning`.")
@@ -188,10 +226,9 @@ class _Checker:
     def _source(self, citation: _Citation | None) -> Quotation | None:
         if citation is None or not citation.excerpt.strip():
             return None
-        key = citation.document_id or citation.document_name
+        key = citation.document_key
         source = self._quotes.find(citation.excerpt, key)
         if source is None:
-            self.problems.append(
-                f"This quote is not in {key or 'any document'}: {clip(citation.excerpt, 160)!r}"
-            )
+            problem = _PROBLEMS[self._quotes.fault(citation.excerpt, key)].format(key or "any document")
+            self.problems.append(f"{problem}: {clip(citation.excerpt, 160)!r}")
         return source

@@ -87,6 +87,11 @@ def find_date(text: str) -> Dated | None:
     return None
 
 
+def month_in(text: str) -> int | None:
+    found = re.search(_MONTH, text.lower())
+    return _MONTHS[found["month"]] if found else None
+
+
 def header_date(lines: Sequence[str]) -> Dated | None:
     """From a `Date:` line, else from a title or a line of its own, but never from a sentence."""
     titles = []

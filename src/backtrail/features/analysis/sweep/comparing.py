@@ -1,5 +1,6 @@
 """Comparing each item with related earlier ones, to find reversals and contradictions."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
 
@@ -8,10 +9,17 @@ from backtrail.core.llm.errors import BadReply, ContextTooLong
 from backtrail.core.llm.protocol import Message
 from backtrail.features.analysis.calls import Calls, cut_to
 from backtrail.features.analysis.documents.document import Kind
-from backtrail.features.analysis.results import Claim, Contradiction, Decision, Quotation
-from backtrail.features.analysis.similarity import earlier_relatives
+from backtrail.features.analysis.results import (
+    Claim,
+    Contradiction,
+    Deadline,
+    Decision,
+    Quotation,
+    may_overrule,
+)
+from backtrail.features.analysis.similarity import earlier_relatives, overlap, terms
 from backtrail.features.analysis.sweep import forms
-from backtrail.features.analysis.sweep.extraction import Item, share_words, wording
+from backtrail.features.analysis.sweep.extraction import Item, is_worded_alike, share_words, wording
 from backtrail.features.analysis.sweep.reading import Shortfalls
 
 Relation = Literal["unrelated", "same", "settles", "reverses", "contradicts"]
@@ -26,6 +34,8 @@ contradicts: both cannot be true, and nobody says that anything changed.\
 """
 _MOST_RELATIVES = 4
 _LEAST_SIMILARITY = 0.08
+_LEAST_OVERLAP_TO_SETTLE = 0.2
+_FIGURE_OR_DENIAL = re.compile(r"\d+|\b(?:no|not|never)\b|n['’]t\b")
 _REPLY_TOKENS = 100
 # The summary comes after the comparisons, and needs a call too.
 _COMPARING_SHARE = 0.98
@@ -97,30 +107,28 @@ class Comparison:
         if first == self._standing(second) or relation == "unrelated":
             return
         earlier, later = self._said[first], self._said[second]
-        old = earlier.item if isinstance(earlier.item, Decision) else None
-        is_decision = isinstance(later.item, Decision) and later.item.status != "pending"
-        # An agent that goes against a meeting has not changed what the meeting decided.
-        may_overrule = (
-            self._kinds[later.source.document_id] != "session"
-            or self._kinds[earlier.source.document_id] != "file"
-        )
-        if old and old.status == "pending":
-            if is_decision and may_overrule and relation != "contradicts":
+        overrules = may_overrule(later.source, earlier.source, self._kinds)
+        # Going back to a reversed decision is a new decision.
+        is_current = _status(earlier.item) != "reversed" and not self._was_contradicted(earlier)
+        if relation == "same" and is_current and _can_be_same(earlier.item, later.item):
+            self._merged_into.setdefault(second, first)
+        elif _status(earlier.item) == "pending":
+            if relation != "contradicts" and overrules and _can_settle(later.item, earlier.item):
                 self._merged_into[first] = self._standing(second)
-            elif relation == "same" and isinstance(later.item, Decision):
-                self._merged_into.setdefault(second, first)
-        elif relation == "same":
-            # Going back to a reversed decision is a new decision.
-            is_current = not (old and old.status == "reversed") and not self._was_contradicted(earlier)
-            if type(earlier.item) is type(later.item) and is_current:
-                self._merged_into.setdefault(second, first)
-        elif relation != "settles" and not (old and old.reversed_by):
-            if isinstance(later.item, Decision) and not is_decision:
+        elif relation in ("reverses", "contradicts") and _status(later.item) not in ("pending", "rejected"):
+            self._oppose(earlier, later, is_reversal=relation == "reverses" and overrules)
+
+    def _oppose(self, earlier: _Said, later: _Said, *, is_reversal: bool) -> None:
+        old = earlier.item
+        if isinstance(old, Decision):
+            if old.reversed_by:
                 return
-            is_reversal = relation == "reverses" and may_overrule
-            if old and is_reversal:
-                old.status, old.reversed_by = "reversed", later.source
-            self._contrast(earlier, later, "was replaced by" if is_reversal else "conflicts with")
+            if is_reversal:
+                old.reversed_by = later.source
+                old.status = "rejected" if old.status == "rejected" else "reversed"
+        elif isinstance(old, Deadline) and is_reversal:
+            old.superseded_by = old.superseded_by or later.source
+        self._contrast(earlier, later, "was replaced by" if is_reversal else "conflicts with")
 
     def _was_contradicted(self, said: _Said) -> bool:
         return any(said.source.order == first for first, _ in self._contrasted)
@@ -134,8 +142,25 @@ class Comparison:
             self.contradictions.append(Contradiction(description=f"“{old}” {verb} “{new}”", claims=claims))
 
 
+def _status(item: Item) -> str | None:
+    return item.status if isinstance(item, Decision) else None
+
+
+def _can_be_same(first: Item, second: Item) -> bool:
+    """A merge deletes a finding, so the model's word alone is not enough."""
+    if type(first) is not type(second) or _status(first) != _status(second):
+        return False
+    marks = [set(_FIGURE_OR_DENIAL.findall(wording(item).casefold())) for item in (first, second)]
+    return is_worded_alike(first, second) and (isinstance(first, Deadline) or marks[0] == marks[1])
+
+
+def _can_settle(later: Item, pending: Item) -> bool:
+    is_related = overlap(terms(wording(later)), terms(wording(pending))) >= _LEAST_OVERLAP_TO_SETTLE
+    return is_related and _status(later) not in (None, "pending")
+
+
 def _described(said: _Said) -> str:
     item, source = said
-    state = " (left open)" if isinstance(item, Decision) and item.status == "pending" else ""
+    state = {"pending": " (left open)", "rejected": " (voted down)"}.get(_status(item) or "", "")
     quote = f'{source.speaker or "Text"}: "{source.excerpt}"'
     return f"[{source.date or 'undated'}] {wording(item)}{state} | {quote}"

@@ -49,7 +49,7 @@ def sweep_question(
     shortfalls = Shortfalls()
     wanted = terms(question)
     schema = forms.record(quotes=forms.listing(forms.QUOTE, _MOST_QUOTES))
-    reader = Reader(calls, COLLECT + question, _Evidence, schema)
+    reader = Reader(calls, COLLECT + question, _Evidence, schema, in_header=True)
     # The likeliest windows first, in case the budget does not reach them all.
     windows = sorted(reader.windows(documents), key=lambda window: -_mentions(window.text, wanted))
     readings = reader.read(windows, shortfalls)

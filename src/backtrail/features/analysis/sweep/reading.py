@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Generic, Protocol, TypeVar
 
 from msgspec import Struct
@@ -13,7 +14,7 @@ from backtrail.core.llm.protocol import Message, Schema
 from backtrail.errors import InputError
 from backtrail.features.analysis.calls import BudgetSpent, Calls, size_of
 from backtrail.features.analysis.documents.document import Document
-from backtrail.features.analysis.quotes import find_quote
+from backtrail.features.analysis.quotes import find_quote, is_correction
 from backtrail.features.analysis.results import Quotation
 from backtrail.features.analysis.sweep import forms
 from backtrail.features.analysis.windows import Window, cut_windows
@@ -37,6 +38,11 @@ class Quoting(Struct, kw_only=True):
     """Something that the model found."""
 
     quote: str = ""
+
+    @property
+    def finding(self) -> str:
+        """What the quote is meant to show."""
+        return ""
 
 
 class Found(Protocol):
@@ -87,8 +93,10 @@ class Shortfalls:
 
 
 class Reader(Generic[F]):
-    def __init__(self, calls: Calls, instructions: str, shape: type[F], schema: Schema) -> None:
-        self._calls, self._shape, self._schema = calls, shape, schema
+    def __init__(
+        self, calls: Calls, instructions: str, shape: type[F], schema: Schema, *, in_header: bool = False
+    ) -> None:
+        self._calls, self._shape, self._schema, self._in_header = calls, shape, schema, in_header
         self._system = Message("system", instructions)
         self._reply_tokens = min(_LONGEST_REPLY, calls.limit // 4)
         self._failed_in_a_row = 0
@@ -150,12 +158,18 @@ class Reader(Generic[F]):
         return results + [result for half in window.halves() for result in self._read(half, halvings + 1)]
 
     def _verify(self, window: Window, items: Sequence[Quoting]) -> dict[str, Quotation]:
-        quotes = dict.fromkeys(item.quote for item in items if item.quote.strip())
-        sources = {quote: _locate(window, quote) for quote in quotes}
+        findings = {item.quote: item.finding for item in items if item.quote.strip()}
+        sources = {quote: self._locate(window, quote) for quote in findings}
         if missing := [quote for quote, source in sources.items() if not source]:
             for quote, second_try in zip(missing, self._requote(window, missing), strict=False):
-                sources[quote] = _locate(window, second_try)
+                source = self._locate(window, second_try)
+                if source and is_correction(source, quote, findings[quote]):
+                    sources[quote] = source
         return {quote: source for quote, source in sources.items() if source}
+
+    def _locate(self, window: Window, quote: str) -> Quotation | None:
+        find = partial(find_quote, window.document, quote, in_header=self._in_header)
+        return find(window.start, window.end) or find()
 
     def _requote(self, window: Window, missing: Sequence[str]) -> list[str]:
         listed = "\n".join(f"{number}. {clip(quote, 160)}" for number, quote in enumerate(missing, 1))
@@ -175,10 +189,6 @@ def _presented(window: Window) -> str:
     """Without the document's id, which changes when an older one is added and would empty the cache."""
     document = window.document
     return f"From {clip(document.name, 60)} ({document.date or 'undated'}):\n<text>\n{window.text}\n</text>"
-
-
-def _locate(window: Window, quote: str) -> Quotation | None:
-    return find_quote(window.document, quote, window.start, window.end) or find_quote(window.document, quote)
 
 
 def as_many_as_fit(items: Sequence[T], line: Callable[[T], str], tokens: int) -> list[T]:

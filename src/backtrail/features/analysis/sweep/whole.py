@@ -10,6 +10,7 @@ from backtrail.core.llm.errors import BadReply, ContextTooLong
 from backtrail.core.llm.protocol import Message
 from backtrail.core.workspace import Workspace
 from backtrail.features.analysis.calls import Calls
+from backtrail.features.analysis.deadlines import tidy_deadlines
 from backtrail.features.analysis.documents.document import Document
 from backtrail.features.analysis.results import (
     Analysis,
@@ -40,7 +41,8 @@ def sweep_documents(workspace: Workspace, documents: Sequence[Document], calls: 
     items, unquoted = extraction.merge(readings)
     if unquoted:
         workspace.warn(f"Left out {count(unquoted, 'item')} that the model gave without a quote.")
-    comparison = Comparison(calls, items, {document.id: document.kind for document in documents})
+    kinds = {document.id: document.kind for document in documents}
+    comparison = Comparison(calls, items, kinds)
     if not shortfalls.is_model_gone:
         items = comparison.run(shortfalls)
     analysis = Analysis(
@@ -48,7 +50,7 @@ def sweep_documents(workspace: Workspace, documents: Sequence[Document], calls: 
         documents=_summaries(documents, readings),
         decisions=[item for item in items if isinstance(item, Decision)],
         owners=[item for item in items if isinstance(item, Owner)],
-        deadlines=[item for item in items if isinstance(item, Deadline)],
+        deadlines=tidy_deadlines([item for item in items if isinstance(item, Deadline)], kinds),
         contradictions=comparison.contradictions,
     )
     analysis.summary = _counted(analysis)
