@@ -6,6 +6,7 @@ import click
 from backtrail.base.log import ignoring
 from backtrail.base.scrub import repair
 from backtrail.cli import options
+from backtrail.cli.main import LeaveAtOnce
 from backtrail.cli.output import print_json, print_warning
 
 # Under the timeout that `install` gives the hook.
@@ -39,10 +40,13 @@ def command(folder: str | None, budget: int, as_json: bool) -> None:
                 print_json({"error": repair(str(error))})
             print_warning(f"There is no brief. {repair(str(error))}")
 
-    start_quietly(attempt).join(_GIVE_UP_SECONDS)
+    worker = start_quietly(attempt)
+    worker.join(_GIVE_UP_SECONDS)
     with ignoring(OSError, AttributeError):
         sys.stdout.flush()
-    os._exit(0)
+    if worker.is_alive():  # it might yet print, even into another caller's answer
+        os._exit(0)
+    raise LeaveAtOnce
 
 
 def _print_brief(folder: str | None, budget: int, as_json: bool) -> None:
@@ -55,7 +59,8 @@ def _print_brief(folder: str | None, budget: int, as_json: bool) -> None:
     hook, workspace = read_hook_input(), Workspace(freshness=None)
     workspace.complete = catch_up_briefly(workspace.env)
     place = str(expand(folder or hook.folder or ".", workspace.paths.home))
-    brief = project_brief(workspace, place, own_id=hook.session_id, budget=budget)
+    with workspace:
+        brief = project_brief(workspace, place, own_id=hook.session_id, budget=budget)
     if as_json:
         print_json(workspace.envelope(brief))
     elif brief.text and hook.wants_json:
