@@ -5,6 +5,7 @@ import click
 from backtrail.base.clock import age, elapsed
 from backtrail.base.text.prose import clip, count
 from backtrail.cli.output import fit, print_table, style
+from backtrail.core.live.machines import unknown_line
 from backtrail.core.live.queue import PHRASES
 from backtrail.features.recap.shapes import Card, Recap
 from backtrail.model import Need
@@ -21,9 +22,11 @@ _MOST_CARDS = 15
 def print_summary(recap: Recap, *, opened: bool) -> None:
     _print_queue("Waiting on you", "yellow", [need for need in recap.queue if need.need != "review"])
     _print_queue("Your turn", "cyan", [need for need in recap.queue if need.need == "review"])
+    for machine in recap.unknown:
+        click.echo(unknown_line(machine))
     if recap.projects:
         total = len(recap.projects) + recap.more_projects
-        calm = "" if recap.queue else " No agent is waiting on you."
+        calm = "" if recap.queue or recap.unknown else " No agent is waiting on you."
         click.echo(
             style(f"{count(total, recap.group)} in the last {count(recap.days, 'day')}.", bold=True) + calm
         )

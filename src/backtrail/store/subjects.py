@@ -2,7 +2,7 @@
 
 import re
 
-from backtrail.base.text.prompts import command_subject, is_request
+from backtrail.base.text.prompts import PLAN_HANDOFF, command_subject, is_request
 from backtrail.base.text.subjects import Course, choose_subject, outranks_agent_title
 from backtrail.store.database import Store
 
@@ -40,14 +40,18 @@ def course_of(store: Store, session: int) -> Course:
 
 
 def _first_requests(store: Store, session: int) -> list[str]:
-    """What asked for work, a fork's own before its copied ones. With none, whatever was typed first."""
+    """What asked for work, a fork's own before its copied ones. With none, whatever was typed first.
+
+    A session that opens with a plan was asked to carry it out.
+    """
     found = store.rows(
-        """SELECT role, substr(text, 1, ?) FROM turns WHERE pk IN (
+        """SELECT role, iif(kind = 'plan', ?4, '') || substr(text, 1, ?1) FROM turns WHERE pk IN (
                SELECT pk FROM turns
-               WHERE session = ? AND (role IN ('user', 'command') OR tool = 'task' AND kind IS NULL)
-               ORDER BY superseded, inherited, position LIMIT ?)
+               WHERE session = ?2 AND (role IN ('user', 'command') OR tool = 'task' AND kind IS NULL
+                                       OR kind = 'plan' AND position = 0)
+               ORDER BY superseded, inherited, position LIMIT ?3)
            ORDER BY superseded, inherited, position""",
-        (_REQUEST_LENGTH, session, _REQUESTS),
+        (_REQUEST_LENGTH, session, _REQUESTS, f"{PLAN_HANDOFF}\n\n"),
     )
     asked = [(role, text) for role, text in found if is_request(text)]
     worded = [text for role, text in asked if role != "command" or len(command_subject(text).split()) > 1]

@@ -154,3 +154,24 @@ def test_it_catches_up_by_itself(history, context):
 
     # Each run keeps what it read, so even a slow machine gets there.
     assert any("Never indexed." in context(session.cwd, index=False) for _ in range(20))
+
+
+def test_a_refused_command_is_told_as_refused(history, context):
+    session = history.claude("Clean up the build").call("Bash", command="rm -rf dist").refuse()
+
+    brief = context(session.cwd)
+
+    assert "Stopped: The user refused `rm -rf dist`" in brief
+    assert "running" not in brief
+
+
+def test_a_new_worktree_is_told_of_its_siblings_but_not_given_their_goal(history, context, home):
+    shop = history.repository()
+    git(shop, "worktree", "add", home / "new")
+    sibling = history.claude("Restyle the cart", cwd=shop).todos(Pick_colours="pending").edit("cart.css")
+    history.run_claude(sibling, "busy")
+
+    brief = context(home / "new")
+
+    assert not any(words in brief for words in ("Last session", "Goal", "Pick colours"))
+    assert "branch main, in another worktree, edited `cart.css`" in brief

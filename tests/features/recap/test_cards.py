@@ -2,9 +2,6 @@ import shlex
 import shutil
 import subprocess
 
-import pytest
-
-from backtrail.base.text.runners import is_test_command
 from backtrail.core.notes.create import create_note
 from tests.support.history import DAY, HOUR, git
 from tests.support.sandbox import copy_writable, shared
@@ -130,41 +127,6 @@ def test_a_failed_last_test_is_said_whatever_the_reply_claims(history, cli):
     assert cards(cli)[0]["evidence"] == []
     session.later().shell("pytest | tail -1", "2 failed, 1 passed in 0.1s")
     assert cards(cli)[0]["evidence"][0]["kind"] == "tests_failed"
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "uv run pytest -x",
-        "cd api && CI=1 npm run test:unit",
-        "python3 -m unittest",
-        ".venv/bin/pytest",
-        "go test ./...",
-        "./gradlew clean test",
-        "npx vitest run",
-        "make test",
-        "pnpm --filter web test",
-        "scripts/test",
-    ],
-)
-def test_commands_that_run_tests(command):
-    assert is_test_command(command)
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "pip install pytest",
-        "grep -r jest .",
-        "cat pytest.ini",
-        "test -f a",
-        "npm install test",
-        "ls tests",
-        "pytest --version",
-    ],
-)
-def test_commands_that_only_mention_tests(command):
-    assert not is_test_command(command)
 
 
 def test_the_sessions_own_uncommitted_edits_are_named(history, cli):

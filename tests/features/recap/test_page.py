@@ -27,7 +27,7 @@ def test_markup_and_escapes_stay_text_and_nothing_is_fetched(history, cli, page)
     open_recap(cli, page)
 
     assert page.locator("main :is(img, script, b, i)").count() == 0
-    assert "<img src=x onerror=alert(1)></script>" in page.locator(".is-waiting .pending").inner_text()
+    assert "<img src=x onerror=alert(1)></script>" in page.locator(".is-waiting .need-detail").inner_text()
     assert (page.title(), len(requests)) == ("(1) backtrail recap", 1)
     assert (
         "\x1b"

@@ -267,3 +267,19 @@ def test_schedule_is_suggested_once(history, cli):
     with Workspace() as workspace:
         assert said[0].count("schedule --hourly") == Scheduler(workspace).is_supported
     assert said[1] == ""
+
+
+def test_model_sees_the_middle_of_a_long_session(server, history, cli):
+    session = history.claude("look at the build", "Looked.")
+    for topic in ["the okapi migration", *(f"warning number {n}" for n in range(6))]:
+        session.prompt(f"now do {topic}").reply("Done.")
+    cards(cli)
+    assert "developer: now do the okapi migration" in entries(server.calls[0])["1"]["earlier_turns"]
+
+
+def test_finished_work_is_not_asked_for_a_next_step(server, history, cli):
+    projects(history, 2)[1].todos(add_expiry="pending").reply("Begun.")
+    server.default = lambda call: {number: {"summary": "You built the part."} for number in entries(call)}
+    assert [card["next_step"] for card in cards(cli)] == ["add expiry.", "No open work is on record."]
+    asked = server.calls[0].body["format"]["properties"]
+    assert [list(each["properties"]) for each in asked.values()] == [["summary", "next_step"], ["summary"]]

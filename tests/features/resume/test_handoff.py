@@ -149,3 +149,29 @@ def test_a_remote_session_is_not_checked_against_local_files(stalled, home, conf
     handoff = cli.json("handoff", stalled.id, "--to", "codex")
     assert parts(handoff["brief"])["Git state"].startswith("Not read: it is on another machine.")
     assert handoff["launch"]["argv"][:4] == ["ssh", "-t", "--", "laptop"]
+
+
+def test_a_refusal_is_a_constraint_and_never_work_to_carry_on_with(history, workspace):
+    session = history.claude("Clean up the build").call("Bash", command="rm -rf dist").refuse()
+    brief = parts(write_handoff(workspace, session.id).brief)
+    assert brief[WISHES] == "- The user refused Bash (rm -rf dist). Do not do it without asking."
+    assert (
+        brief["Open"] == "- The user stopped the work by refusing Bash `rm -rf dist`. Ask what to do instead."
+    )
+    assert "Last failure" not in brief
+
+
+def test_logs_and_asking_for_news_are_no_constraints(history, workspace):
+    log = "\n".join(f"2026-03-01T10:00:0{n}Z step {n}: do not cache, only retry" for n in range(9))
+    session = history.claude("Mend the build", "Looking.").prompt("how's it going?").reply("Nearly.")
+    session.prompt(f"Never skip a test.\n\n{log}\nError: the lock file is stale").reply("Mended.")
+    session.prompt("Now update the changelog").reply("Updated.")
+    assert parts(write_handoff(workspace, session.id).brief)[WISHES] == (
+        "- Never skip a test.\n  [pasted output, with: Error: the lock file is stale]"
+    )
+
+
+def test_the_brief_names_the_commits(history, workspace):
+    session = history.claude("Cache the rates").shell("git commit -m x", "[main 1a2b3c4] Cache rates")
+    brief = parts(write_handoff(workspace, session.id).brief)
+    assert brief["Commits and pull requests"] == "- 1a2b3c4 Cache rates"

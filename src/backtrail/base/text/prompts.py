@@ -14,7 +14,8 @@ _OUTPUT_LINE = re.compile(
     r"""^\s*(?:
         [❯➜⏺●⎿│┃╭╰┌└├✓✔✗✘×⠋-⠿] | \$[ ] | \S+@\S+.*[$%#][ ] | =>[ ] | \#\d+[ ](?:\[|\d|DONE|ERROR|CACHED|sha)
       | \[[\w:+/. -]+\](?!\() | \d{4}[-/]\d\d[-/]\d\d[ T]\d | \d\d:\d\d:\d\d | time= | at[ ].*:\d+ | File[ ]"
-      | Traceback | (?i:error|fatal|warning|hint|panic|remote|usage)(?:\[\w+\])?: | npm[ ](?:ERR|WARN|error|warn)
+      | Traceback | (?i:error|fatal|warning|hint|panic|remote|usage)(?:\[\w+\])?:
+      | npm[ ](?:ERR|WARN|error|warn)
       | [\w.]+(?:Error|Exception): | (?:ERROR|WARN|INFO|DEBUG|FAIL|FAILED|PASS)\b | \S+\.\w+:\d+:
       | (?:---|===|\+\+\+|@@)[ ]\S | [0-9a-f]{12}:[ ] | [\w ]{1,30}:[ ]+\d+% | [\^~{}]+[,;)]*$
     ) | \[[=#>. -]{8,}\] | [█━─]{4} | \S[ ]{6,}\S""",
@@ -24,6 +25,8 @@ _SPOKEN = re.compile(
     r"(?i)^\W*(?:can|could|would|please|pls|why|what|how|is|are|do|does|did|don'?t|never|fix|help|i|i'm|i've|we"
     r"|let'?s|ok|okay|no|now|still|also|but|and|so|here|look|investigate|this|it|got|getting)[ ,]|\?\s*$"
 )
+# A terminal breaks a long line in mid-sentence, and what is copied from it keeps the break.
+_WRAPPED = re.compile(r"(?m)^(?!.*://\S+ *$)(?P<line>[^\n]{70,}[\w,/-])[ ]*\n[ ]*(?=[a-z])")
 _ERROR = re.compile(r"(?i)\b(?:\w*error|\w+exception|fatal|panic|failed|failure|fail|denied|cannot)\b")
 _SLASH_COMMAND = re.compile(r"[/$]([\w:.-]+)(?:\s+|$)")
 # These steer the agent's program, whatever follows them.
@@ -59,6 +62,10 @@ def own_words(prompt: str) -> str:
     return "\n\n".join(filter(None, map(_typed, re.split(r"\n\s*\n", text))))
 
 
+def unwrapped(text: str) -> str:
+    return _WRAPPED.sub(lambda found: found["line"] + " " * (found["line"][-1] not in "/-"), text)
+
+
 def is_mostly_output(prompt: str) -> bool:
     """Unlike pasted code or a pasted review, which may be the request itself."""
     lines = [line for line in _both_ends(prompt).split("\n") if line.strip()]
@@ -79,7 +86,7 @@ def request_gist(prompt: str, limit: int) -> str:
     if prompt.startswith(PLAN_HANDOFF) and (heading := plan_heading(prompt)):
         return clip(f"Implement the plan “{heading}”", limit)
     typed = own_words(prompt)
-    words = excerpt(typed, limit)
+    words = excerpt(unwrapped(typed[: limit * 10]), limit).strip()
     if len(words) > limit // 2 or typed == prompt:
         return words
     if error := pasted_error(prompt):
@@ -98,5 +105,8 @@ def _typed(paragraph: str) -> str:
     is_output = [bool(_OUTPUT_LINE.search(line[:300])) for line in lines]
     if sum(is_output) * 4 < len(lines):
         return "\n".join(line for line, pasted in zip(lines, is_output, strict=True) if not pasted).strip()
+    # A paste may begin on the line of the words that introduce it.
+    if is_output[0] and _SPOKEN.match(lines[0]) and not _OUTPUT_LINE.search(lead := lines[0].split("  ")[0]):
+        lines[0], is_output[0] = lead, False
     edges = sorted({0, len(lines) - 1})
     return "\n".join(lines[at].strip() for at in edges if not is_output[at] and _SPOKEN.search(lines[at]))

@@ -15,6 +15,7 @@ _POINTS_AHEAD = re.compile(
     r"|\b(?:is|are|was|were|be|as|to|with|for|at|in|of|on|by|from|that|like|via|and|says?|shows?|use|run"
     r"|includes?|now|has|have|would|should|will|can|means?|because|but|so)$"
 )
+_DEPENDS_ON_THE_REST = re.compile(r"(?i)(?:if|when|once|for|to|after|before|in case)\b[^,]*$")
 _SHORTEST_STATEMENT = 5
 _ADDRESSES_USER = re.compile(
     r"(?i)\b(?:you|your|want|shall|(?:should|can|may|do) (?:I|we)|which|prefer|agree|proceed|ready|okay|ok"
@@ -44,7 +45,7 @@ def gist(reply: str, limit: int) -> str:
         if len(longer) > limit:
             return kept if len(kept) > limit // 5 else clip(longer, limit)
         kept = longer
-    return kept or clip(blocks[0].parts[0] if blocks else reply, limit)
+    return kept or clip(blocks[0].parts[0].rstrip(":") if blocks else reply, limit)
 
 
 def closing_question(reply: str) -> str | None:
@@ -60,12 +61,12 @@ def closing_question(reply: str) -> str | None:
         else:
             said = []
     if said and choices and _OFFERS_CHOICES.search(said[-1]):
-        return f"{said[-1]} {' '.join(choices)}"
+        return f"{said[-1]} {'; '.join(choices)}"
     for after, sentence in enumerate(reversed(said[-_MOST_SENTENCES_AFTER - 1 :])):
         # One that the reply goes on from may be rhetorical.
         if _is_question(sentence) and (not after or _ADDRESSES_USER.search(sentence)):
             before = said[: -after - 1]
-            leans = words_of(sentence) <= _FILLER or sentence.startswith(("Or ", "Or,", "And "))
+            leans = words_of(sentence) <= _FILLER or sentence.startswith(("Or ", "Or,", "And ", "If so"))
             return " ".join([*_offer(before), sentence]) if leans else sentence
     asked = [choice for choice in choices[-1:] if _is_question(choice) and _ADDRESSES_USER.search(choice)]
     return asked[0] if asked else None
@@ -121,23 +122,30 @@ def _statements(blocks: list[_Block], limit: int) -> Iterator[str]:
             yield from (_ended(item) for item in block.parts if not item.endswith(":"))
             return
         for sentence in block.parts if block.kind == "prose" else ():
-            if sentence.endswith(":"):
-                sentence = _completed(sentence, following if sentence is block.parts[-1] else None, limit)
-            if sentence:
+            if not sentence.endswith(":"):
                 has_spoken |= len(sentence.split()) >= _SHORTEST_STATEMENT
                 yield _ended(sentence)
+            elif whole := _with_its_sequel(
+                sentence, following if sentence is block.parts[-1] else None, limit
+            ):
+                has_spoken = True
+                yield _ended(whole)
+            elif _stands_alone(bare := sentence.rstrip(": ")):
+                yield _ended(bare)
         # What comes after a list or code may lean on it.
         if has_spoken and following:
             return
 
 
-def _completed(lead: str, following: _Block | None, limit: int) -> str:
-    """A line that ends in a colon as a sentence, or nothing if it cannot be made one."""
-    bare = lead.rstrip(": ")
+def _stands_alone(lead: str) -> bool:
+    is_long_enough = len(lead.split()) >= _SHORTEST_STATEMENT
+    return is_long_enough and not _POINTS_AHEAD.search(lead) and not _DEPENDS_ON_THE_REST.match(lead)
+
+
+def _with_its_sequel(lead: str, following: _Block | None, limit: int) -> str:
+    """A line that ends in a colon with the list or code that it leads into, if that is short."""
     if following and following.kind == "code" and len(following.parts) == 1:
-        return f"{bare} `{following.parts[0].replace('`', '')}`"
-    if len(bare.split()) >= _SHORTEST_STATEMENT and not _POINTS_AHEAD.search(bare):
-        return bare
+        return f"{lead.rstrip(': ')} `{following.parts[0].replace('`', '')}`"
     if following and following.kind == "list":
         whole = f"{lead} {'; '.join(item.rstrip('.') for item in following.parts)}"
         if len(whole) < limit * 0.7 and not any(item.endswith(":") for item in following.parts):

@@ -6,15 +6,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from backtrail.base.text.plans import plan_heading
-from backtrail.base.text.prompts import PLAN_HANDOFF, command_subject, own_words, pasted_error
+from backtrail.base.text.prompts import PLAN_HANDOFF, command_subject, own_words, pasted_error, unwrapped
 from backtrail.base.text.prose import clip, excerpt, is_substantive, sentences, words_of
 
 TITLE_LENGTH = 80
 # From this many requests on, the first one no longer stands for the session.
 LONG_SESSION = 5
 
+_OPENING_LENGTH = 300
 _FORGE_LINK = re.compile(r"https?://\S+?/(pull|merge_requests|issues)/(\d+)\S*")
 _LINK = re.compile(r"https?://\S+")
+_LINK_AT_THE_END = re.compile(r"(?m)^(.*?)[ ,:]*https?://\S+ *$")
+_COMPOUND = re.compile(r"\b[a-z]+(?:-[a-z]+)+")
 _DEEP_PATH = re.compile(r"""(?<!\S)['"@]?(?:~|\.\.?)?/(?:[\w.@-]+/){2,}([\w.@-]+)/?['"]?""")
 _COURTESY = re.compile(
     r"(?i)^(?:(?:hi|hey|hello|ok|okay|so|now|also|yeah|yes|great|please|pls|let'?s|help me|task:"
@@ -23,18 +26,25 @@ _COURTESY = re.compile(
 )
 _ROLE = re.compile(r"(?i)you are (?:an?|working) ")
 _MEANS_THE_BRANCH = re.compile(r"(?i)\b(?:review|changes?|branch|diff|pr|this|continue|finish)\b")
-_COMMIT_TYPE = re.compile(r"(?:chore|style|lint|ci|test|docs|wip|fixup)\b[^:]{0,30}[:!]|Merge |Revert ")
+_POINTS_AT_SOMETHING = re.compile(r"(?i)\b(?:this|that|these|it)\b")
+_COMMIT_TYPE = re.compile(
+    r"(?:chore|style|lint|\w*fmt|ci|test|docs|wip|fixup)\b[^:]{0,30}[:!]|Merge |Revert "
+)
 # Words that any session could use, and that so tell none from another.
 _COMMON = words_of("""
-    a about add address again all also an and any anything are as at be been branch but by can change
-    changes chat check code comment comments commit conflict conflicts could current description did do does
-    doing done else error everything file files first fix follow following for four from get git github go
-    going got has have help here how i i'm i've if in into is issue issues it it's its just know last latest
-    let let's lets like lint linting look looks made main make me merge more my need new next no not now of
-    ok okay on one onto open or other our out over please pr project pull push read rebase repo request
-    review reviews right run second see should show so some something state sure take tell than that the
-    their them then there these they think this those three to too try two uncommitted up update us use want
-    was we what what's whats when where which who why will with work would yeah yes you your
+    a about actually add address after again all already also always an and any anymore anything are as at
+    be because been before being believe better between branch but by can can't change changes chat check
+    code comment comments commit conflict conflicts could current description did didn't do does doesn't
+    doing don't done each else error even ever every everything file files first fix follow following for
+    four from get git github go going got has have help here how i i'm i've idea if in instead into is isn't
+    issue issues it it's its just know last latest let let's lets like lint linting longer look looks made
+    main make many maybe me mean means merge might more much my need never new next no not now of ok okay on
+    one only onto open or other our out over perhaps please pr probably project pull push rather read really
+    rebase repo request review reviews right run same second see seem seems should show since so some
+    something state still such sure take tell than that the their them then there these they thing things
+    think this those thought three through to too try two uncommitted under until up update us use used
+    using very want was way we well were what what's whats when where which while who why will with without
+    wonder work would yeah yes yet you your
 """)
 
 
@@ -70,45 +80,65 @@ def choose_subject(course: Course) -> Subject | None:
         return Subject(clip(heading, TITLE_LENGTH))
     opening = _headline(first)
     is_telling = len(topic_words(opening)) >= 2
-    if outcome := _outcome(course):
-        says_it_whole = opening.endswith("…") and len(topic_words(outcome) & topic_words(first)) >= 2
-        if _has_grown(course) or says_it_whole or not is_telling:
-            return Subject(clip(outcome, TITLE_LENGTH))
-    if is_telling:
-        return Subject(opening, first)
-    return _from_weak_opening(course, first, opening)
+    outcome = _outcome(course)
+    if outcome and (_has_grown(course) or not is_telling or _says_it_better(course, outcome, opening)):
+        return Subject(clip(outcome, TITLE_LENGTH))
+    return Subject(opening, first) if is_telling else _from_weak_opening(course, first, opening)
 
 
 def topic_words(text: str) -> frozenset[str]:
     """The words that say what a text is about. In a script without spaces, each character is one."""
     spaced = re.sub(r"([\u3040-\u30ff\u4e00-\u9fff])", r" \1\1\1 ", _LINK.sub("", text[:2000]))
-    return frozenset(
-        word.removesuffix("s") for word in words_of(spaced) - _COMMON if len(word) > 2 and not word.isdigit()
-    )
+    words = words_of(spaced) - _COMMON
+    # Two common words may make a name.
+    words |= {name for name in _COMPOUND.findall(spaced.lower()) if words_of(name) <= _COMMON}
+    return frozenset(word.removesuffix("s") for word in words if len(word) > 2 and not word.isdigit())
 
 
 def _has_grown(course: Course) -> bool:
     return len(course.requests) >= LONG_SESSION and (bool(course.pull_requests) or len(course.commits) > 1)
 
 
+def _says_it_better(course: Course, outcome: str, opening: str) -> bool:
+    """A commit's subject is written for strangers, unlike a request that runs on or points at something."""
+    asked = own_words(course.requests[0])[:_OPENING_LENGTH]
+    is_plain = len(asked) <= TITLE_LENGTH and len(sentences(asked)) == 1
+    if is_plain and not _POINTS_AT_SOMETHING.search(opening):
+        return False
+    return bool(course.pull_requests) or len(topic_words(outcome) & topic_words(asked)) >= 2
+
+
 def _from_weak_opening(course: Course, first: str, opening: str) -> Subject | None:
-    """A request to review the changes is told apart by its branch, or by what was asked next."""
+    """A request to review the changes is told apart by its branch, or by what was asked later."""
     branch = (course.branch or "").rpartition("/")[2]
     is_long = len(course.requests) >= LONG_SESSION
-    if "-" in branch and topic_words(branch) and opening and (is_long or _MEANS_THE_BRANCH.search(opening)):
+    if "-" in branch and opening and (is_long or _MEANS_THE_BRANCH.search(opening)):
         return Subject(f"{clip(opening.rstrip('.?'), TITLE_LENGTH - 33)} ({clip(branch, 30)})", first)
-    if not topic_words(opening) or is_long:
-        for request in course.requests[1:]:
-            if len(topic_words(later := _headline(request))) >= 3:
-                return Subject(later, request)
+    if (is_long or not topic_words(opening)) and (typical := _most_typical(course.requests)):
+        return typical
     return Subject(opening, first) if opening else None
+
+
+def _most_typical(requests: Sequence[str]) -> Subject | None:
+    """The later request that is about what the session kept coming back to."""
+    heard = Counter(word for text in requests for word in topic_words(text[:_OPENING_LENGTH]))
+    later = (Subject(_headline(request), request) for request in requests[1:])
+    telling = (each for each in later if len(topic_words(each.title)) >= 3)
+    return max(telling, key=lambda each: _share(each.title, heard), default=None)
+
+
+def _share(title: str, heard: Counter[str]) -> float:
+    """How much the rest of the session uses a title's words."""
+    words = topic_words(title)
+    return sum(min(max(heard[word] - 1, 0), 8) for word in words) / (len(words) + 4)
 
 
 def _headline(request: str) -> str:
     """A request as a title: its first sentence that says something, without the courtesies."""
     subject = command_subject(request)
-    typed = own_words(subject if len(subject.split()) > 2 else request)
-    typed = _DEEP_PATH.sub(r"\1", _LINK.sub(_short_link, _FORGE_LINK.sub(_numbered, typed[:2000])))
+    typed = own_words(subject if len(subject.split()) > 2 else request.removeprefix(PLAN_HANDOFF))
+    typed = _LINK_AT_THE_END.sub(_without_link, _FORGE_LINK.sub(_numbered, unwrapped(typed[:2000])))
+    typed = _DEEP_PATH.sub(r"\1", _LINK.sub(_short_link, typed))
     said = sentences(typed)[:6]
     telling = (at for at, each in enumerate(said) if len(topic_words(each)) >= 2 and not _ROLE.match(each))
     start = next(telling, None)
@@ -127,6 +157,10 @@ def _numbered(link: re.Match[str]) -> str:
     return f"{'issue' if link[1] == 'issues' else 'PR'} #{link[2]}"
 
 
+def _without_link(line: re.Match[str]) -> str:
+    return line[1] if len(topic_words(line[1])) >= 2 else line[0]
+
+
 def _short_link(link: re.Match[str]) -> str:
     """Without its numbers and all but the end of its path."""
     parts = [part for part in link[0].partition("?")[0].split("/")[2:] if part and not part.isdigit()]
@@ -142,9 +176,7 @@ def _outcome(course: Course) -> str | None:
     )
 
     def weight(subject: str) -> float:
-        words = topic_words(subject)
-        shared = sum(min(heard[word] - 1, 8) for word in words) / (len(words) + 4)
-        return shared / 2 if _COMMIT_TYPE.match(subject) else shared
+        return _share(subject, heard) / (2 if _COMMIT_TYPE.match(subject) else 1)
 
     candidates = [each for each in course.pull_requests or course.commits if topic_words(each)]
     return max(candidates, key=weight, default=None)

@@ -99,6 +99,7 @@ class _Evidence:
         store, row, since = self._workspace.store, self._row, self._planned_at
         paths = [edit.path for edit in turns.edits(store, row.pk) if edit.position >= self._plan_position]
         for other in sessions.every_session(store, since=since):
+            # Another machine's edits are not in the files here, though the project is one.
             if other.pk != row.pk and (other.host, other.project_path) == (row.host, row.project_path):
                 paths += [edit.path for edit in turns.edits(store, other.pk) if (edit.at or 0) >= since]
         return {os.path.realpath(path) for path in paths}

@@ -21,7 +21,7 @@ from backtrail.core.workspace import Workspace
 from backtrail.features.memory.quoting import quote
 from backtrail.features.recap import story
 from backtrail.features.recap.cards import Project
-from backtrail.features.recap.evidence import Evidence
+from backtrail.features.recap.evidence import Evidence, local_tree
 from backtrail.features.recap.set_aside import Shelf
 from backtrail.model import Session, Todo
 from backtrail.store.rescrub import is_outdated
@@ -66,7 +66,7 @@ def project_brief(
     rows = [
         row
         for row in visible_sessions(workspace)
-        if not row.host and row.project_path in places and row.id != own_id
+        if not row.project_host and row.project_path in places and row.id != own_id
     ]
     checkout = find_checkout(real, workspace.paths.home)
     here = checkout.worktree if checkout else None
@@ -90,7 +90,7 @@ def _current_work(
 ) -> list[Evidence]:
     """This worktree's last session, and then its others in the recap's window."""
     shelf = Shelf(workspace, rows)
-    current = [row for row in rows if not shelf.holds(row) and (row.worktree or worktree) == worktree]
+    current = [row for row in rows if not shelf.holds(row) and (local_tree(row) or worktree) == worktree]
     if not current:
         return []
     cutoff = time.time() - workspace.settings.days * DAY

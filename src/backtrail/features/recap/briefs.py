@@ -85,7 +85,7 @@ class Brief:
         lead, card = self._lead, self.card
         if len(card.sessions) == 1:
             return [lead.pk]
-        place = lead.host, lead.project_path
+        place = lead.project_host, lead.project_path
         rows = every_session(self._store)
         listed = {session.id for session in card.sessions}
         # Todos are merged from sessions that the card has no room to list.
@@ -94,7 +94,7 @@ class Brief:
             *(
                 r.pk
                 for r in rows
-                if (r.host, r.project_path) == place and (card.more_sessions or r.id in listed)
+                if (r.project_host, r.project_path) == place and (card.more_sessions or r.id in listed)
             ),
         ]
 

@@ -12,10 +12,12 @@ from backtrail.base.log import log_step
 from backtrail.base.text.prose import count
 from backtrail.base.text.replies import gist
 from backtrail.core.ingest.refresh import RefreshOptions
+from backtrail.core.live.machines import with_other_machines
 from backtrail.core.live.signals import live_signals, settle, survey
 from backtrail.core.live.status import describe_status
 from backtrail.core.notes.projects import project_notes
 from backtrail.core.notes.sync import sync_notes
+from backtrail.core.remotes.listing import load_remotes
 from backtrail.core.sessions.describe import Signals, describe, describe_unstored
 from backtrail.core.sessions.filters import Filters
 from backtrail.core.sessions.installed import searched_folders
@@ -27,6 +29,7 @@ from backtrail.features.recap.evidence import Evidence
 from backtrail.features.recap.set_aside import Shelf
 from backtrail.features.recap.shapes import Group, Recap
 from backtrail.model import Need, Session
+from backtrail.sources.registry import IMPORTED
 from backtrail.store.sessions import SessionRow, session_by_id
 
 # A waiting agent must not stay hidden behind another process's long refresh.
@@ -53,18 +56,19 @@ def build_recap(
         workspace.sources.require(name)
     cutoff, unread = time.time() - days * DAY, 0
     if workspace.freshness:
-        options = RefreshOptions(
-            since=cutoff, also=set(live_signals(workspace)), sources=sources or None, wait=_WAIT_SECONDS
-        )
-        unread = workspace.refresh(options).deferred
-        sync_notes(workspace)
+        unread = _catch_up(workspace, cutoff, sources)
     seen = survey(workspace)
     running = settle(workspace, seen)
     signals = {key: each for key, each in running.items() if not sources or key[0] in sources}
-    status = describe_status(workspace, running, seen.leftovers)
+    status = with_other_machines(workspace, describe_status(workspace, running, seen.leftovers))
     queue = [need for need in status.queue if not sources or need.source in sources]
 
-    stored = visible_sessions(workspace, Filters(sources=tuple(sources)))
+    # An imported chat is no work to go back to.
+    stored = [
+        row
+        for row in visible_sessions(workspace, Filters(sources=tuple(sources)))
+        if sources or row.source not in IMPORTED
+    ]
     rows, shelved = _choose(workspace, stored, signals, cutoff)
     members = [
         Evidence(workspace, *pair) for pair in zip(rows, describe(workspace, rows, signals), strict=True)
@@ -83,6 +87,7 @@ def build_recap(
         your_turn=[_with_reason(m) for m in members if m.session.live and m.session.live.state == "idle"],
         queue=queue,
         queue_sessions=_sessions_of(workspace, queue, status.sessions),
+        unknown=status.unknown,
         projects=[project.card(group, statuses, workspace.clean) for project in shown],
         more_projects=len(projects) - len(shown),
         set_aside=shelved,
@@ -97,6 +102,23 @@ def build_recap(
         recap.searched = searched_folders(workspace, sources)
         recap.advice = _advice(days, stored, shelved, unread)
     return recap
+
+
+def _catch_up(workspace: Workspace, cutoff: float, sources: Sequence[str]) -> int:
+    """Other machines answer while this one is read. Returns how many older sessions are left unread."""
+    await_remotes = None
+    if load_remotes(workspace.paths):
+        from backtrail.core.remotes.looking import start_looking
+
+        await_remotes = start_looking(workspace)
+    options = RefreshOptions(
+        since=cutoff, also=set(live_signals(workspace)), sources=sources or None, wait=_WAIT_SECONDS
+    )
+    unread = workspace.refresh(options).deferred
+    sync_notes(workspace)
+    if await_remotes:
+        await_remotes()
+    return unread
 
 
 def _choose(
@@ -128,7 +150,8 @@ def _group(members: list[Evidence], group: Group) -> list[Project]:
     groups: dict[object, list[Evidence]] = {}
     for member in members:
         row = member.row
-        groups.setdefault(row.pk if group == "session" else (row.host, row.project_path), []).append(member)
+        key = row.pk if group == "session" else (row.project_host, row.project_path)
+        groups.setdefault(key, []).append(member)
     return sorted(map(Project, groups.values()), key=lambda project: project.order)
 
 
@@ -143,13 +166,16 @@ def _waiting(workspace: Workspace, members: list[Evidence], signals: Signals) ->
 
 
 def _sessions_of(workspace: Workspace, queue: list[Need], running: list[Session]) -> list[Session]:
-    """One that died is not among the running."""
+    """One that died is not among the running, and one on another machine may not have been synced."""
     known = {session.full_id: session for session in running}
     dead = (
         session_by_id(workspace.store, need.source, need.id) for need in queue if need.full_id not in known
     )
     known |= {session.full_id: session for session in describe(workspace, list(filter(None, dead)), {})}
-    return [known[need.full_id] for need in queue]
+    shared = ("id", "short_id", "source", "agent", "host", "title", "project", "branch")
+    return [
+        known.get(need.full_id) or Session(**{name: getattr(need, name) for name in shared}) for need in queue
+    ]
 
 
 def _with_reason(member: Evidence) -> Session:

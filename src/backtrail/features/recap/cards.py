@@ -8,7 +8,7 @@ from backtrail.base.git.status import GitStatus
 from backtrail.base.scrub import Cleaner
 from backtrail.base.text.prose import count
 from backtrail.features.recap import story
-from backtrail.features.recap.evidence import Evidence
+from backtrail.features.recap.evidence import Evidence, local_tree
 from backtrail.features.recap.next_step import next_step
 from backtrail.features.recap.shapes import Card, Finding, GitState, Group, OlderTodos, Standing
 from backtrail.features.recap.uncommitted import uncommitted_edits
@@ -51,7 +51,7 @@ class Project:
 
     @property
     def trees(self) -> list[str]:
-        return list(dict.fromkeys(m.row.worktree for m in self.ordered if m.row.worktree and not m.row.host))
+        return list(dict.fromkeys(filter(None, (local_tree(member.row) for member in self.ordered))))
 
     @cached_property
     def thread(self) -> list[Evidence]:
@@ -102,7 +102,7 @@ class Project:
         return Card(
             name=lead.session.title if group == "session" else lead.row.project or "No project",
             path=lead.row.project_path,
-            host=lead.row.host,
+            host=lead.row.project_host,
             standing=self.standing,
             updated_at=self.members[0].session.updated_at,
             git=worktrees[0] if worktrees else None,
@@ -134,7 +134,9 @@ class Project:
         return f"Nothing is open in the latest work. Left from earlier: {', '.join(left)}."
 
     def _git_state(self, tree: str, status: GitStatus, clean: Cleaner) -> GitState:
-        recorded = next((m.row.branch for m in self.members if m.row.worktree == tree), None)
+        recorded = next(
+            (m.row.branch for m in self.members if m.row.worktree == tree and not m.row.host), None
+        )
         return GitState(
             path=tree,
             branch=clean.path(status.branch) if status.branch else recorded,

@@ -17,6 +17,15 @@ _RECENT_PROMPTS = 20
 _TODO_TOOLS = r"(?i)todo|update_plan|^Task(?:Create|Update)$|task_tracker"
 # A list that this many further requests have left untouched belongs to earlier work.
 _MOVED_ON = 2
+# After so many turns, one further request is enough.
+_LONG_AGO = 100
+
+
+def local_tree(row: SessionRow) -> str | None:
+    """The session's working tree or, for another machine's, the clone on this one."""
+    if not row.host:
+        return row.worktree
+    return row.repository if row.is_cloned_here else None
 
 
 class Evidence:
@@ -48,6 +57,8 @@ class Evidence:
         later = [
             prompt for prompt in self.prompts if is_request(prompt.text) and prompt.number > (listed or 0)
         ]
+        if listed and later and later[0].number - listed > _LONG_AGO:
+            return True
         # Where an agent keeps its list apart from its turns, the first request is taken to have led to it.
         return len(later) - (listed is None) >= _MOVED_ON
 

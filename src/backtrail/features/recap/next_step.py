@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from backtrail.base.text.prompts import is_request, request_gist
-from backtrail.base.text.prose import clip
+from backtrail.base.text.prose import clip, words_of
 from backtrail.features.recap.evidence import Evidence
 from backtrail.features.recap.shapes import Finding
 from backtrail.features.recap.story import code, name_call, sentence
 from backtrail.model import PlanStep, Todo
+
+# These name no work, but they say what is left to do.
+_ERRANDS = words_of("commit merge push ship")
 
 
 def next_step(
@@ -51,10 +54,12 @@ def _carry_on(lead: Evidence) -> str:
     """Only the last prompt is unfinished: what was asked before a go-ahead may be done."""
     prompt, call = lead.prompts[0].text if lead.prompts else lead.session.title, lead.last_call
     resume = "Resume and " * lead.session.resumable
-    if call and call.kind == "shell" and not call.status and not is_request(prompt):
+    if call and call.kind == "question" and call.text and not call.status:
+        step = f"{resume}answer: {clip(call.text, 200)}"
+    elif is_request(prompt) or words_of(prompt) & _ERRANDS:
+        step = f"{resume}finish “{request_gist(prompt, 120).rstrip('. ')}”"
+    elif call and call.kind == "shell" and not call.status:
         step = f"{resume}check whether {code(call.text)} finished"
-    elif is_request(prompt):
-        step = f"{resume}finish “{request_gist(prompt, 120).rstrip('.')}”"
     else:
         step = f"{resume}finish its last turn"
     return step[0].upper() + step[1:]

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from backtrail.core.notes.projects import ProjectNote
-from backtrail.model import Commit, Need, PlanStep, Session, Todo
+from backtrail.model import Commit, Need, PlanStep, Session, Todo, UnknownMachine
 
 Group = Literal["project", "session"]
 # In the order in which cards appear. All but the last survive the limit.
@@ -90,6 +90,7 @@ class Recap(Struct, kw_only=True):
     queue: list[Need] = field(default_factory=list)
     # The session of each need, in the same order.
     queue_sessions: list[Session] = field(default_factory=list)
+    unknown: list[UnknownMachine] = field(default_factory=list)
     projects: list[Card]
     more_projects: int
     set_aside: int

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from backtrail.base.paths import recorded_path
 from backtrail.base.text.plans import plan_heading
-from backtrail.base.text.prompts import is_request, request_gist
+from backtrail.base.text.prompts import PLAN_HANDOFF, is_request, request_gist
 from backtrail.base.text.prose import SENTENCE_ENDS, clip, count
 from backtrail.base.text.replies import closing_question, gist
 from backtrail.base.text.subjects import LONG_SESSION, choose_subject, topic_words
@@ -37,9 +37,11 @@ def tell(lead: Evidence) -> list[StoryLine]:
     if lead.commits:
         lines.append(StoryLine("Committed", _name_commits(lead.commits)))
     if lead.pull_requests:
-        lines.append(StoryLine("Opened", _some(lead.pull_requests[::-1], 2, "more pull request")))
+        lines.append(StoryLine("Pull request", _some(lead.pull_requests[::-1], 2, "other")))
     if lead.refusals and not (lead.last_call and lead.last_call.refused):
         lines.append(StoryLine("Refused", f"You refused {name_call(lead.refusals[-1])}"))
+    if lead.row.host and lead.row.is_cloned_here:
+        lines.append(StoryLine("Machine", f"This was on {lead.row.host}"))
     if state := _state(lead):
         lines.append(state)
     return lines
@@ -91,16 +93,20 @@ def _name_commits(commits: Sequence[Commit]) -> str:
 
 
 def _goal(lead: Evidence) -> StoryLine | None:
-    """The first request, unless the session's plan or work says better what it was about."""
+    """The first request, unless the session's plan or pull request says better what it was about."""
     course = course_of(lead.workspace.store, lead.row.pk)
-    subject = choose_subject(course)
     if not course.requests:
         return None
     first = request_gist(course.requests[0], _GOAL_LENGTH)
-    is_long = len(course.requests) >= LONG_SESSION
-    if subject and not subject.request and (is_long or len(topic_words(first)) < 2):
-        heading = plan_heading(course.plan or "")
-        return StoryLine("Goal", heading or subject.title) if is_long or heading else StoryLine("Goal", first)
+    is_long, is_vague = len(course.requests) >= LONG_SESSION, len(topic_words(first)) < 2
+    heading = plan_heading(course.plan or "")
+    if heading and (is_long or is_vague or course.requests[0].startswith(PLAN_HANDOFF)):
+        return StoryLine("Goal", heading)
+    if is_long and len(set(course.pull_requests)) == 1:
+        return StoryLine("Goal", course.pull_requests[0])
+    # One commit of several is part of the work, but was hardly its goal.
+    if is_long and is_vague and (subject := choose_subject(course)) and not subject.request:
+        return StoryLine("Worked on", subject.title)
     # A long session may have left its first request behind.
     lately = " ".join(turn.text[:400] for turn in (*lead.prompts[:2], lead.last_reply) if turn)
     has_drifted = is_long and len(topic_words(first) & topic_words(lately)) < 2

@@ -17,7 +17,7 @@ _MOST_FILES = 200
 def uncommitted_edits(evidence: Evidence, status: GitStatus) -> list[str]:
     """Relative to the tree. A file that was committed after its edit, and changed again, is not."""
     tree, store = evidence.row.worktree, evidence.workspace.store
-    if not status.dirty or not tree:
+    if not status.dirty or not tree or evidence.row.host:
         return []
     edits = [edit for row in evidence.family for edit in turns.edits(store, row.pk) if not edit.inherited]
     edited_at = {os.path.realpath(e.path): e.at or 0 for e in sorted(edits, key=lambda edit: edit.at or 0)}

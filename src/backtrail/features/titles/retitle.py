@@ -18,6 +18,7 @@ from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
 from backtrail.features.titles.outline import Outline
 from backtrail.features.titles.tickets import with_tickets
+from backtrail.sources.registry import IMPORTED
 from backtrail.store.marks import generated_name_counts, save_generated_name
 from backtrail.store.sessions import TITLE_LENGTH, SessionRow
 
@@ -99,7 +100,8 @@ def _due(workspace: Workspace, project: str | None) -> list[SessionRow]:
     due = [
         row
         for row in visible_sessions(workspace, Filters(project=project))
-        if not (row.chosen or row.user_title) and row.message_count > counts.get(row.pk, 0)
+        if not (row.chosen or row.user_title or row.source in IMPORTED)
+        and row.message_count > counts.get(row.pk, 0)
     ]
     return sorted(due, key=lambda row: row.pk in counts)
 

@@ -13,6 +13,7 @@ from backtrail.base.text.prompts import (
     is_request,
     own_words,
     pasted_error,
+    request_gist,
 )
 from backtrail.base.text.prose import clip, is_substantive, sentences
 from backtrail.base.text.replies import closing_question
@@ -105,6 +106,8 @@ def _statements(turns: Sequence[Turn], refusals: Sequence[Turn]) -> Iterator[tup
         output = turn.output or ""
         if turn.role == "user" and turn.text == reason:
             reason = None  # it was quoted with its refusal
+        elif turn is turns[0] and turn.kind == "plan":
+            yield request_gist(f"{PLAN_HANDOFF}\n\n{turn.text}", 200), True
         elif turn.role == "assistant":
             asked = closing_question(turn.text)
         elif turn.role == "user" and turn.text.startswith(TITLE_PREFIX):

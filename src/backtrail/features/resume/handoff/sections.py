@@ -12,7 +12,7 @@ from backtrail.base.text.prose import clip, count
 from backtrail.base.text.replies import gist
 from backtrail.core.pages.export import code_span
 from backtrail.core.workspace import Workspace
-from backtrail.features.recap.evidence import Evidence
+from backtrail.features.recap.evidence import Evidence, local_tree
 from backtrail.features.recap.uncommitted import uncommitted_edits
 from backtrail.features.resume.handoff import requests
 from backtrail.features.resume.handoff.layout import Item, Section, ends
@@ -248,12 +248,17 @@ class Story:
 
     def _git(self) -> Iterator[Item]:
         row, clean = self._row, self._workspace.clean.path
-        status = read_status(row.worktree) if row.worktree and not row.host else None
+        status = read_status(tree) if (tree := local_tree(row)) else None
         if status is None or status.problem:
             why = status.problem if status else self._why_no_git()
             branch = f" The session was on branch {row.branch}." if row.branch else ""
             yield Item(clean(f"Not read: {why}.{branch}"), "plain")
             return
+        if row.host:
+            note = (
+                f"This is the clone at {tree}. What was not pushed from {row.host} and fetched is not in it."
+            )
+            yield Item(clean(note), "plain", rank=3)
         moved = (
             f" (the session was on {row.branch})" if row.branch not in (None, "HEAD", status.branch) else ""
         )
@@ -287,4 +292,5 @@ class Story:
         )
 
     def _relative(self, path: str) -> str:
-        return path.removeprefix(f"{self._row.cwd}/")
+        inside = path.removeprefix(f"{self._row.cwd}/")
+        return self._row.local_path(path) if inside == path else inside

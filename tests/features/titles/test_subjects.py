@@ -1,0 +1,46 @@
+"""Titles and goals with no model."""
+
+import pytest
+
+from backtrail import Backtrail
+from backtrail.base.text.subjects import Course, choose_subject
+
+ASIDES = ["I see four uncommitted files?", *(f"tighten retry rule number {n}" for n in range(5))]
+
+
+@pytest.mark.parametrize(
+    ("course", "title"),
+    [
+        (Course(["Can you please add retries to the uploader?"]), "Add retries to the uploader?"),
+        (Course(["/brainstorm an offline mode for checkout"]), "an offline mode for checkout"),
+        (
+            Course(["Implement the following plan:\n\n# Plan: Export the invoices\n\nText"]),
+            "Export the invoices",
+        ),
+        (Course(ASIDES, commits=["wip"], pull_requests=["Retry failed uploads"]), "Retry failed uploads"),
+        (Course(ASIDES, commits=["chore: lint", "Tighten the retry rule"]), "Tighten the retry rule"),
+        (Course(["review this"], branch="fix/retry-uploads"), "review this (retry-uploads)"),
+        (Course(["fix", "the uploader drops large files"]), "the uploader drops large files"),
+        (Course(["Traceback (most recent call last):\nKeyError: 'sku'"]), "KeyError: 'sku'"),
+    ],
+)
+def test_a_title_is_taken_from_the_whole_session(course, title):
+    assert choose_subject(course).title == title
+
+
+def test_a_slash_commands_subject_is_the_title_and_the_goal(history, cli):
+    command = "<command-name>/brainstorm</command-name>\n<command-args>an offline checkout</command-args>"
+    history.claude(command, "There are two ways.").prompt("the second one").reply("Done.")
+    [card] = cli.json("recap", "--no-llm")["projects"]
+    assert card["sessions"][0]["title"] == "an offline checkout"
+    assert card["story"][0] == {"label": "Goal", "text": "/brainstorm an offline checkout"}
+
+
+def test_a_session_that_grows_is_named_by_what_it_came_to(history):
+    session = history.claude(ASIDES[0], "Yes.")
+    for request in ASIDES[1:]:
+        session.prompt(request).reply("Done.")
+    session.shell("gh pr create --title 'Retry failed uploads'", "https://github.com/acme/shop/pull/7")
+    with Backtrail() as trail:
+        assert trail.session(session.id).title == "Retry failed uploads"
+        assert trail.recap().projects[0].story[0].text == "Retry failed uploads"
