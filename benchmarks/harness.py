@@ -71,6 +71,7 @@ def peak_megabytes(command: Sequence[str], env: dict[str, str]) -> float:
         with suppress(psutil.Error):
             peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(True)]))
         time.sleep(0.02)
+    assert process.returncode == 0, f"{command} failed"
     return peak / 1e6
 
 

@@ -73,6 +73,7 @@ class Backtrail:
         until: Moment = None,
         branch: str | None = None,
         everything: bool = False,
+        team: bool = False,
     ) -> list[Session]:
         """Newest first. `everything` adds archived and automated sessions."""
         from backtrail.features.browse.listing import list_sessions
@@ -87,18 +88,27 @@ class Backtrail:
             branch=branch,
             everything=everything,
         )
-        return list_sessions(self._workspace, filters, limit=limit, offset=offset).sessions
+        workspace = self._workspace
+        if team:
+            from backtrail.features.sync.team import for_listing
 
-    def session(self, session_id: str, /, *, tools: bool = False, superseded: bool = False) -> SessionDetail:
+            workspace = for_listing(workspace, filters)
+        return list_sessions(workspace, filters, limit=limit, offset=offset).sessions
+
+    def session(
+        self, session_id: str, /, *, tools: bool = False, superseded: bool = False, team: bool = False
+    ) -> SessionDetail:
         """`tools` adds the output of tool calls."""
         from backtrail.features.browse.reading import read_session
 
-        return read_session(self._workspace, session_id, tools=tools, superseded=superseded)
+        return read_session(self._holding(session_id, team), session_id, tools=tools, superseded=superseded)
 
-    def diff(self, session_id: str, /, path: str | None = None, *, turn: int | None = None) -> Changes:
+    def diff(
+        self, session_id: str, /, path: str | None = None, *, turn: int | None = None, team: bool = False
+    ) -> Changes:
         from backtrail.features.changes.diff import diff
 
-        return diff(self._workspace, session_id, path, turn=turn)
+        return diff(self._holding(session_id, team), session_id, path, turn=turn)
 
     def log(
         self, *, project: str | None = None, source: Sources = (), since: Moment = None, until: Moment = None
@@ -166,21 +176,33 @@ class Backtrail:
         kind: Kind | None = None,
         within: Within | None = None,
         mode: Mode = "auto",
+        team: bool = False,
     ) -> list[Hit]:
         from backtrail.features.search.engine import search
 
         filters = Filters.parse(
             project=project, source=source, since=since, until=until, branch=branch, kind=kind, within=within
         )
-        results = search(self._workspace, query, filters, limit=limit, offset=offset, mode=mode)
+        workspace = self._workspace
+        if team:
+            from backtrail.features.sync.team import for_search
+
+            workspace, mode = for_search(workspace, query, filters), "keyword"
+        results = search(workspace, query, filters, limit=limit, offset=offset, mode=mode)
         for notice in results.notices:
             self._workspace.warn(notice)
         return results.hits
 
-    def blame(self, path: str | os.PathLike[str]) -> list[BlamedSession]:
+    def blame(self, path: str | os.PathLike[str], *, team: bool = False) -> list[BlamedSession]:
+        """Of a file, a line as `PATH:LINE`, or a commit's hash."""
         from backtrail.features.search.blame import blame
 
-        return blame(self._workspace, os.fspath(path)).sessions
+        workspace = self._workspace
+        if team:
+            from backtrail.features.sync.team import for_blame
+
+            workspace = for_blame(workspace, os.fspath(path), Filters())
+        return blame(workspace, os.fspath(path)).sessions
 
     def fixes(self, error: str, *, project: str | None = None, limit: int = 3) -> list[Fix]:
         from backtrail.features.search.fixes.finder import find_fixes
@@ -210,10 +232,12 @@ class Backtrail:
 
         return plan_resume(self._workspace, session_id).launch
 
-    def handoff(self, session_id: str, /, *, budget: int = DEFAULT_BRIEF_TOKENS) -> Handoff:
+    def handoff(
+        self, session_id: str, /, *, budget: int = DEFAULT_BRIEF_TOKENS, team: bool = False
+    ) -> Handoff:
         from backtrail.features.resume.handoff import write_handoff
 
-        return write_handoff(self._workspace, session_id, budget=budget)
+        return write_handoff(self._holding(session_id, team), session_id, budget=budget)
 
     def rename(self, session_id: str, /, title: str | None) -> Session:
         """None removes your name again."""
@@ -268,3 +292,10 @@ class Backtrail:
         from backtrail.features.memory.note_search import search_notes
 
         return search_notes(self._workspace, query, limit=limit, tags=tags)
+
+    def _holding(self, session_id: str, team: bool) -> Workspace:
+        if not team:
+            return self._workspace
+        from backtrail.features.sync.team import for_session
+
+        return for_session(self._workspace, session_id)

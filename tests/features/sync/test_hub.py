@@ -74,6 +74,22 @@ def test_a_teammate_searches_reads_and_blames_in_place(team):
     assert held(reader) == {}
 
 
+def test_the_python_api_reaches_the_team_too(team):
+    author, reader = team
+    trail, session = reader.trail(), author.shared.id
+    found = [
+        *trail.sessions(team=True),
+        *trail.search("okapi", team=True),
+        *trail.blame("1a2b3c4", team=True),
+        trail.session(session, team=True),
+        trail.handoff(session, team=True).session,
+    ]
+
+    assert [(each.id, each.owner) for each in found] == [(session, "first")] * 5
+    assert [commit.hash for commit in trail.diff(session, team=True).commits] == ["1a2b3c4"]
+    assert trail.sessions() == []
+
+
 def test_unsharing_and_forgetting_take_effect_at_once(team, hub):
     author, reader = team
     author.configure("")
