@@ -400,8 +400,13 @@ With a prefix argument, pick from the current directory's sessions."
 ;;;; The queue
 
 (defun backtrail--queue-entries ()
-  "Return the queue as it is now, in the form of `tabulated-list-entries'."
+  "Return the queue as it is now, in the form of `tabulated-list-entries'.
+The mode line names the machines that it leaves out."
   (clrhash backtrail--cache)
+  (setq mode-line-process
+        (when-let* ((unknown (alist-get 'unknown (backtrail--cached-call "status"))))
+          (format " (%s unknown)"
+                  (mapconcat (lambda (machine) (alist-get 'name machine)) unknown ", "))))
   (mapcar (lambda (need)
             (let-alist need
               (list (backtrail--full-id need)
@@ -478,7 +483,7 @@ With a prefix argument, pick from the current directory's sessions."
   (backtrail-queue-mode)
   (tabulated-list-print)
   (when (= (point-min) (point-max))
-    (message "No session is waiting on you")))
+    (message "No session is waiting on you%s" (or mode-line-process ""))))
 
 ;;;; Other commands
 

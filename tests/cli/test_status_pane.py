@@ -70,6 +70,24 @@ def test_enter_goes_to_the_pane_and_pasted_text_presses_no_key(history, machine,
     watch.see("1 idle")
 
 
+def test_an_agent_that_fails_in_its_window_leaves_its_words_there(history, machine, start):
+    machine.install("claude", prints="No such conversation", code=3)
+    end(history.run_claude(history.claude("migrate"), "busy"))
+    watch = start()
+    watch.see("1 died")
+    watch.press("r", then="Started in a new tmux window")
+    until(lambda: "No such conversation\nExit code 3" in watch.tmux.screen("desk:claude"))
+
+
+def test_ctrl_z_hands_the_terminal_back_until_fg(machine, start):
+    watch = start("sh", "-mc", '"$@"; echo suspended; read -r _; fg; echo "ended $?"; sleep 900', "-")
+    watch.see("q quit")
+    watch.press("C-z", then="suspended")
+    assert "q quit" not in watch.tmux.screen("desk:0")
+    watch.press("Enter", then="q quit")
+    watch.press("q", then="ended 0")
+
+
 def test_outside_tmux_the_agent_borrows_the_terminal(history, machine, start):
     claude = machine.install("claude", code=3)
     end(history.run_claude(history.claude("migrate"), "busy"))

@@ -214,6 +214,16 @@
 
 ;;;; The queue
 
+(ert-deftest queue-names-the-machines-that-it-cannot-see ()
+  (let ((settings (expand-file-name "config.toml" (getenv "BACKTRAIL_HOME"))))
+    (make-directory (file-name-directory settings) t)
+    (with-temp-file settings
+      (insert "[[roots]]\npath = '~/code'\nhost = 'devbox'\n"))
+    (unwind-protect (backtrail-queue) (delete-file settings))
+    (should (equal mode-line-process " (devbox unknown)"))
+    (revert-buffer)
+    (should-not mode-line-process)))
+
 (ert-deftest queue-lists-who-needs-me-and-keeps-a-blocked-session ()
   (backtrail-queue)
   (should (string-match-p "\\`waiting +2 min +Claude Code +shop +main +Deploy" (buffer-string)))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -40,6 +41,7 @@ class Screen:
 
             self._undo.callback(termios.tcsetattr, 0, termios.TCSANOW, termios.tcgetattr(0))
             tty.setcbreak(0)
+            self._undo.callback(signal.signal, signal.SIGTSTP, signal.signal(signal.SIGTSTP, self._suspend))
         self._undo.callback(click.echo, _LEAVE, nl=False)
         click.echo(_ENTER, nl=False)
         self._shown = None
@@ -56,6 +58,11 @@ class Screen:
             yield
         finally:
             self.__enter__()
+
+    def _suspend(self, number: int, _frame: object) -> None:
+        """Ctrl-Z gives the shell its terminal back, and `fg` takes it again."""
+        with self.lent():
+            signal.raise_signal(number)
 
     def draw(self, lines: list[str]) -> None:
         if lines != self._shown:

@@ -12,12 +12,13 @@ from backtrail.base.text.prose import clip, count
 from backtrail.cli.output import fit, project_label, style, width_of
 from backtrail.core.live.limits import limit_line
 from backtrail.core.live.machines import unknown_line
-from backtrail.core.live.status import NEED_WORDS, status_line
+from backtrail.core.live.status import NEED_WORDS, counts_line
 from backtrail.core.workspace import Workspace
 from backtrail.model import Collision, Need, Session, Status
 
 _MOST_TODOS_EACH = 8
 _MOST_COLLISIONS = 8
+_MOST_MACHINES = 5
 _LEAST_TITLE = 16
 _LONGEST_DETAIL = 200
 _LONGEST_BRANCH = 24
@@ -65,7 +66,7 @@ def status_lines(workspace: Workspace, status: Status, width: int) -> list[str]:
 
 
 def heading(status: Status) -> list[str]:
-    if line := status_line(status):
+    if line := counts_line(status):
         return [style(line, bold=True), ""]
     here = " here" if status.unknown else ""
     return [f"No agent sessions are running{here}. `backtrail list` shows past ones."]
@@ -91,8 +92,7 @@ def footnotes(workspace: Workspace, status: Status, width: int) -> list[str]:
     lines = []
     if any(row.is_guess for row in rows_of(status)):
         lines += ["", style("? marks a guess: the agent gives no sure sign of that state.", dim=True)]
-    if status.unknown:
-        lines += ["", *(fit(unknown_line(machine), width) for machine in status.unknown)]
+    lines += _unknown_machines(status, width)
     if status.limits:
         lines += ["", *(fit(limit_line(workspace, limit), width) for limit in status.limits)]
     return lines + _collisions(status) + _todos(status, width)
@@ -133,6 +133,19 @@ def _detail_lines(row: Row, width: int) -> list[str]:
         left_out = len(lines) - _MOST_DETAIL_LINES + 1
         lines[_MOST_DETAIL_LINES - 1 :] = [style(f"…and {count(left_out, 'more line')}", fg="yellow")]
     return [f"  {' ' if number else '└'} {line}" for number, line in enumerate(lines)]
+
+
+def _unknown_machines(status: Status, width: int) -> list[str]:
+    lines = []
+    for machine in status.unknown[:_MOST_MACHINES]:
+        lines.append(style(fit(unknown_line(machine), width), fg="yellow"))
+        problem = textwrap.wrap(machine.problem or "", max(_LEAST_TITLE, min(width, _WIDEST_DETAIL) - 2))
+        lines += [style(f"  {line}", dim=True) for line in problem]
+    if len(status.unknown) > _MOST_MACHINES:
+        lines.append(
+            f"…and {count(len(status.unknown) - _MOST_MACHINES, 'more machine')}. --json lists them all."
+        )
+    return ["", *lines] if lines else []
 
 
 def _collisions(status: Status) -> list[str]:

@@ -93,6 +93,7 @@ class Browser(App[Outcome]):
             with VerticalScroll(id="pane", can_focus=False) as self._pane:
                 yield self._part("preview")
             yield self._part("empty")
+        yield self._part("elsewhere")
         yield self._part("message")
         yield self._part("keys", classes="bar")
 
@@ -216,6 +217,8 @@ class Browser(App[Outcome]):
         self._panes.set_class(not listing.entries, "-empty")
         self._parts["empty"].update(bars.why_empty(listing, is_reading=self.is_reading))
         self._parts["count"].update(bars.draw_count(listing))
+        self._parts["elsewhere"].update(" ".join(listing.elsewhere))
+        self._parts["elsewhere"].display = bool(listing.elsewhere)
         self._draw_filters()
         self._preview()
         if listing.view != self.view:

@@ -123,8 +123,8 @@ class Picker(Browser):
             ("Copy the brief", self._copy_brief, "for any other agent"),
         )
         question = f"Hand “{entry.row.title}” off to:"
-        if entry.signal and entry.signal.state in ("working", "waiting"):
-            busy = f"{entry.agent} is still {entry.signal.state} there."
+        if entry.live and entry.live.state in ("working", "waiting"):
+            busy = f"{entry.agent} is still {entry.live.state} there."
             question = f"{busy} Stop it, or both may edit the same files.\n{question}"
         self.call_later(self._ask, question, entry, options)
 

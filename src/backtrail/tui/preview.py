@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from msgspec import structs
 from rich.text import Text
 
 from backtrail.base.clock import age, elapsed
@@ -32,7 +33,7 @@ _ENDINGS = {
 
 def draw_preview(workspace: Workspace, entry: Entry) -> Text:
     row, hit = entry.row, entry.hit
-    session = describe(workspace, [row], {(row.source, row.id): entry.signal} if entry.signal else {})[0]
+    session = structs.replace(describe(workspace, [row], {})[0], live=entry.live)
     if hit and hit.turn:
         body = list(_at_match(workspace, entry, session, hit))
     else:

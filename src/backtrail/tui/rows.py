@@ -48,8 +48,8 @@ def _badges(entry: Entry) -> list[tuple[str, str]]:
     badges = []
     if need := entry.need:
         badges.append((f"● {NEED_WORDS[need.need]}{'' if need.certain else '?'} ", NEED_STYLES[need.need]))
-    elif signal := entry.signal:
-        badges.append((f"● {signal.state}{'' if signal.certain else '?'} ", STATE_STYLES[signal.state]))
+    elif live := entry.live:
+        badges.append((f"● {live.state}{'' if live.certain else '?'} ", STATE_STYLES[live.state]))
     if entry.row.pinned_at is not None:
         badges.append(("★ ", "yellow"))
     if entry.row.archived:

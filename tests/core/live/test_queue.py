@@ -43,12 +43,12 @@ def session_of(workspace, transcript):
 def test_every_view_gives_the_same_five_needs(five, history, workspace, cli):
     history.run_claude(history.claude("rebuild"), "busy")
     line = "2 waiting, 1 at limit, 1 died, 1 to review, 1 working"
+    status = cli.json("status")
     assert cli.json("status", "--line") == {
         "line": line,
         "counts": {"waiting": 1, "working": 1, "idle": 3},
         "complete": True,
     }
-    status = cli.json("status")
     assert [(each["id"], each["need"], each["branch"]) for each in status["queue"]] == [
         (session.id, need, "main") for need, session in five.items()
     ]
@@ -162,6 +162,7 @@ def test_a_long_command_is_whole_or_says_what_is_missing(length, ending, history
     assert ending in status_lines(workspace, current_status(workspace), 44)[-1]
 
 
-def test_the_line_reads_a_question_that_nothing_has_indexed(history, workspace):
+def test_the_line_reads_a_question_that_nothing_has_indexed(history, workspace, monkeypatch):
+    monkeypatch.setattr("backtrail.core.live.status._LINE_SECONDS", 60)
     history.run_claude(history.claude("test it", QUESTION), "idle")
     assert status_line(quick_status(workspace)) == "1 waiting"

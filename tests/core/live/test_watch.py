@@ -56,6 +56,45 @@ def test_one_notice_for_each_wait_and_each_ending(history, notices):
     assert notices.watcher.status.sessions == []
 
 
+def test_a_short_turn_is_announced_though_its_transcript_lags(history, notices):
+    session = history.claude("explain", "It is an LRU.")
+    process = history.run_claude(session, "idle")
+    notices()
+    history.run_claude(session, "idle", process=process, since_ago=0)
+    assert notices() == []
+    session.prompt("and its size?").reply("128.")
+    assert notices() == ["finished"]
+
+
+def test_a_first_turn_that_was_over_when_first_seen_is_announced(history, notices):
+    notices()
+    history.run_claude(history.claude("resumed", "Long done."), "idle")
+    assert notices() == []
+    history.run_claude(history.claude("explain", "It is an LRU.", ago=0), "idle")
+    assert notices() == ["finished"]
+
+
+def test_a_prompt_taken_back_before_any_reply_has_not_finished(history, notices):
+    session = history.claude("deploy")
+    process = history.run_claude(session, "busy")
+    notices()
+    for since in (60, 30):
+        history.run_claude(session, "idle", process=process, since_ago=since)
+        assert notices() == []
+
+
+def test_a_menu_that_the_user_opened_is_no_prompt_but_a_dialog_in_a_turn_is(history, notices):
+    session = history.claude("explain", "It is an LRU.")
+    process = history.run_claude(session, "idle")
+    notices()
+    for since, status in ((60, ("waiting", "dialog open")), (30, ("idle",))):
+        history.run_claude(session, *status, process=process, since_ago=since)
+        assert notices() == []
+        assert [need.need for need in notices.watcher.status.queue] == ["review"]
+    history.run_claude(session.prompt("go on"), "waiting", "dialog open", process=process)
+    assert notices() == ["waiting"]
+
+
 def test_a_limit_written_after_the_status_is_not_called_finished(history, notices):
     session = history.claude("deploy")
     process = history.run_claude(session, "busy")

@@ -37,8 +37,10 @@ def command(
         click.echo(opened.message)
     elif can_attach:
         attach(opened)
-    elif opened.via == "resume" and open_window(opened.attach, os.environ):  # as from a tmux key binding
-        click.echo(f"{opened.message} Resumed it in a new tmux window.")
+    elif next_waiting and opened.via != "tmux" and open_window(opened.attach, os.environ):
+        # A tmux key binding has no terminal to lend.
+        verb = "Resumed" if opened.via == "resume" else "Opened"
+        click.echo(f"{opened.message} {verb} it in a new tmux window.")
     else:
         verb = "Resume" if opened.via == "resume" else "Attach"
         click.echo(f"{opened.message} {verb} with: {opened.attach.command}")

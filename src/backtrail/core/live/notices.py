@@ -1,14 +1,14 @@
 """Which changes are worth a notification. Each wait and each ending gives one."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import Struct
 
 from backtrail.base.text.prose import clip
 from backtrail.core.live.queue import PHRASES
-from backtrail.model import Need, Session
+from backtrail.model import Need, Session, Status
 
 NoticeKind = Literal["waiting", "question", "finished", "limit", "error", "died"]
 
@@ -51,13 +51,17 @@ class Notice(Struct):
 
 
 class _Memory(Struct):
-    """`owes_ending` is set from when a turn is seen to begin until its end is announced."""
+    """`owes_ending` is set from when a turn is seen to begin until its end is announced.
 
+    `told` is the message count at the last ending, and `has_moved` says that the state has changed since.
+    """
+
+    host: str | None
+    told: int
     state: str | None = None
     since: datetime | None = None
-    message_count: int = 0
+    has_moved: bool = False
     owes_ending: bool = False
-    has_waited: bool = False
 
 
 class NoticeTracker:
@@ -65,20 +69,32 @@ class NoticeTracker:
 
     def __init__(self) -> None:
         self._memories: dict[str, _Memory] = {}
-        self._is_first_look = True
+        self._first_look: datetime | None = None
 
-    def update(self, sessions: Iterable[Session], queue: Iterable[Need] = ()) -> list[Notice]:
-        """Pass the running sessions, those that have stopped running since the last call, and the queue."""
-        needs = {need.full_id: need for need in queue}
-        notices, memories = [], {}
-        for session in sessions:
-            memory, need = self._memories.get(session.full_id) or _Memory(), needs.get(session.full_id)
-            if (kind := _named_by(need, _advance(memory, session))) and not self._is_first_look:
+    def update(self, status: Status, ended: Iterable[Session]) -> list[Notice]:
+        """`ended` are the sessions that have stopped running since the last call."""
+        needs = {need.full_id: need for need in status.queue}
+        # A machine that drops out of sight must not announce the same prompt again when it is back.
+        unseen = {machine.name for machine in status.unknown}
+        memories = {full_id: memory for full_id, memory in self._memories.items() if memory.host in unseen}
+        notices = []
+        for session in (*status.sessions, *ended):
+            memory, need = (
+                self._memories.get(session.full_id) or self._meet(session),
+                needs.get(session.full_id),
+            )
+            if (kind := _named_by(need, _advance(memory, session))) and self._first_look:
                 notices.append(Notice(kind, session, need))
             if session.live:
                 memories[session.full_id] = memory
-        self._memories, self._is_first_look = memories, False
+        self._memories, self._first_look = memories, self._first_look or datetime.now(UTC)
         return notices
+
+    def _meet(self, session: Session) -> _Memory:
+        """One that began while we were looking may have finished its first turn before it was seen."""
+        if self._first_look and session.created_at and session.created_at > self._first_look:
+            return _Memory(session.host, told=0, has_moved=True)
+        return _Memory(session.host, told=session.message_count)
 
 
 def _named_by(need: Need | None, change: NoticeKind | None) -> NoticeKind | None:
@@ -95,25 +111,22 @@ def _named_by(need: Need | None, change: NoticeKind | None) -> NoticeKind | None
 
 def _advance(memory: _Memory, session: Session) -> NoticeKind | None:
     live, is_under_way = session.live, session.ending in ("open", "unanswered")
-    state, since = (live.state, live.since) if live else (None, None)
-    old_state, has_moved = memory.state, memory.since != since
-    has_grown = memory.message_count != session.message_count
-    memory.state, memory.since, memory.message_count = state, since, session.message_count
+    old_state, old_since = memory.state, memory.since
+    memory.state, memory.since = (live.state, live.since) if live else (None, None)
+    has_moved = old_state is not None and memory.since != old_since
     if live and live.state == "waiting":
-        memory.owes_ending, memory.has_waited = is_under_way or live.certain, False
+        memory.owes_ending = is_under_way or live.certain
         return "waiting" if old_state != "waiting" or (has_moved and live.certain) else None
     # A guess says "working" for any use of the processor, such as typing.
     if live and live.state == "working" and (live.certain or is_under_way):
-        memory.owes_ending, memory.has_waited = True, False
+        memory.owes_ending = True
         return None
-    # A short turn can begin and end between two looks.
-    memory.owes_ending |= old_state is not None and has_moved and has_grown
-    if not memory.owes_ending or (is_under_way and not (live and live.certain)):
+    # A short turn can pass between two looks, and its status and its transcript need not arrive together.
+    memory.has_moved |= has_moved
+    memory.owes_ending |= memory.has_moved and session.message_count != memory.told
+    if not memory.owes_ending or is_under_way:
         return None
-    if is_under_way and not memory.has_waited:
-        memory.has_waited = True  # the status can be written just before the transcript says how it ended
-        return None
-    memory.owes_ending = False
+    memory.owes_ending, memory.has_moved, memory.told = False, False, session.message_count
     if session.ending == "interrupted":
         return None
     return "limit" if session.ending == "limit" else "error" if session.ending == "error" else "finished"

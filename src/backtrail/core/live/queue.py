@@ -7,6 +7,7 @@ from typing import NamedTuple, get_args
 
 from backtrail.base.clock import DAY, to_datetime
 from backtrail.base.text.replies import closing_question, gist
+from backtrail.core.remotes.listing import ssh_remote
 from backtrail.core.sessions.describe import describe
 from backtrail.core.sessions.pending import call_text, pending_calls
 from backtrail.core.sessions.shelf import Shelf
@@ -76,7 +77,7 @@ def is_blocked(session: Session) -> bool:
 def take_next(workspace: Workspace, needs: Sequence[Need]) -> Need | None:
     """The most urgent that has not had its turn since it began, or else the one whose turn was longest ago.
 
-    One that cannot be reached has had its turn too, so it never holds up the round.
+    One that could not be reached has had its turn too, so it never holds up the round.
     """
 
     def last_turn(need: Need) -> float:
@@ -85,7 +86,8 @@ def take_next(workspace: Workspace, needs: Sequence[Need]) -> Need | None:
         at = max((each.at for each in taken if each), default=0)
         return at if not need.since or at >= need.since.timestamp() else 0
 
-    need = min([each for each in needs if not each.host] or needs, key=last_turn, default=None)
+    in_reach = [each for each in needs if not each.host or ssh_remote(workspace.paths, each.host)]
+    need = min(in_reach or needs, key=last_turn, default=None)
     if need:
         queue.save_action(workspace.store, need.full_id, "offered", 0)
     return need
@@ -100,6 +102,13 @@ def note_carried_on(workspace: Workspace, session: Session) -> None:
     """It was resumed or handed off, which ends the need of one that died or hit its limit."""
     queue.save_action(workspace.store, session.full_id, "carried_on", _activity(session))
     note_visit(workspace, session)
+
+
+def was_carried_on_here(workspace: Workspace, need: Need) -> bool:
+    """For another machine's need: a handoff on this one is nothing that the other can see."""
+    taken = queue.last_action(workspace.store, need.full_id, "carried_on")
+    is_since = taken and need.since and taken.at >= need.since.timestamp()
+    return bool(is_since) and _ENDED_BY.get(need.need) == "carried_on"
 
 
 def _why_running(workspace: Workspace, row: SessionRow | None, session: Session) -> _Reason | None:

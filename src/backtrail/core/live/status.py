@@ -50,8 +50,7 @@ def current_status(workspace: Workspace) -> Status:
 
 def stored_status(workspace: Workspace) -> Status:
     """For a caller that has just refreshed the store, or that leaves that to another."""
-    seen = survey(workspace)
-    return _everywhere(workspace, seen)
+    return _everywhere(workspace, survey(workspace))
 
 
 def quick_status(workspace: Workspace) -> Status:
@@ -120,6 +119,14 @@ def count_states(status: Status) -> Counter[LiveState]:
 
 
 def status_line(status: Status) -> str:
+    """The counts, and then the machines that they leave out: "2 waiting, devbox unknown"."""
+    # A root with a host can never be seen, which is not worth saying on every line.
+    silent = [machine.name for machine in status.unknown if machine.seen_at or machine.problem]
+    which = f"{len(silent)} machines" if len(silent) > 1 else "".join(silent)
+    return ", ".join(filter(None, (counts_line(status), which and f"{which} unknown")))
+
+
+def counts_line(status: Status) -> str:
     """Such as "2 waiting, 1 died, 3 working". Each session counts once. Empty when there are none."""
     queued = {need.full_id for need in status.queue}
     words = [NEED_WORDS[need.need] for need in status.queue]

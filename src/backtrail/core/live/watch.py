@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from backtrail.base.processes.table import read_process
 from backtrail.core.live.deaths import note_death
@@ -15,7 +15,7 @@ from backtrail.core.remotes.looking import Lookout
 from backtrail.core.remotes.sightings import other_machines
 from backtrail.core.sessions.describe import describe
 from backtrail.core.workspace import Workspace
-from backtrail.model import Status
+from backtrail.model import Session, Status
 from backtrail.sources.base import LiveSignal
 from backtrail.sources.readers.files import fingerprint
 from backtrail.store import running, sessions
@@ -105,7 +105,7 @@ class Watcher:
             status = with_other_machines(workspace, status)
         shown = {(each.source, each.id) for each in before.sessions} if before else set()
         ended = describe(workspace, [row for row in gone if (row.source, row.id) in shown], {})
-        notices = self._tracker.update([*status.sessions, *ended], status.queue)
+        notices = self._tracker.update(status, ended + (_ended_elsewhere(before, status) if before else []))
         self.status, self._signals, self._guessed = status, signals, set(seen.programs)
         # A file that is new here has no fingerprint yet, which makes the next poll read once more.
         self._files = {path: self._files.get(path, "") for path in self._transcripts()}
@@ -145,3 +145,13 @@ class Watcher:
         before, self._listing = self._listing, [item.ref.fingerprint for item in found]
         self._next_search = time.monotonic() + (time.thread_time() - started) / _SEARCH_SHARE
         return before != self._listing
+
+
+def _ended_elsewhere(before: Status, status: Status) -> list[Session]:
+    """Nothing has ended merely because its machine no longer answers."""
+    running, unseen = {each.full_id for each in status.sessions}, {each.name for each in status.unknown}
+    return [
+        structs.replace(session, live=None)
+        for session in before.sessions
+        if session.host and session.host not in unseen and session.full_id not in running
+    ]

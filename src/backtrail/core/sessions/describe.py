@@ -26,6 +26,7 @@ Signals = Mapping[tuple[str, str], LiveSignal]
 _SHORTEST_ID = 8
 _UNTITLED = "Untitled session"
 _SETBACKS = {"limit": "usage limit", "error": "error"}
+_MENU = "dialog open"
 
 
 def describe(workspace: Workspace, rows: Sequence[SessionRow], signals: Signals) -> list[Session]:
@@ -164,6 +165,9 @@ def _opens_in_editor(workspace: Workspace, session: Session) -> bool:
 
 
 def _live(workspace: Workspace, row: SessionRow | None, signal: LiveSignal) -> Live:
+    # Between turns, a dialog is one that the user opened, such as /config, and it holds up no work.
+    if signal.reason == _MENU and row and row.ending in ("finished", "interrupted"):
+        signal = structs.replace(signal, state="idle")
     calls = pending_calls(workspace, row) if row and signal.state in ("waiting", "working") else []
     if signal.state == "waiting" and len(calls) > 1:
         pending, asked = None, call_text(calls)

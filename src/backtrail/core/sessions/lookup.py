@@ -10,6 +10,7 @@ from backtrail.base.log import ignoring
 from backtrail.base.paths import expand, is_within
 from backtrail.base.scrub import repair
 from backtrail.base.text.prose import clip
+from backtrail.core.remotes.sightings import other_machines
 from backtrail.core.sessions.filters import NO_FILTERS, Filters, source_name
 from backtrail.core.workspace import Workspace
 from backtrail.errors import Ambiguous, InputError, NotFound
@@ -73,12 +74,19 @@ def find_session(workspace: Workspace, typed: str, *, excluded: bool = False) ->
         case [row]:
             return row
         case []:
-            raise NotFound(
-                f"No session id starts with {clip(typed, 80)!r}. `backtrail list --all` shows the ids."
-            )
+            raise NotFound(_why_not_found(workspace, typed))
         case several:
             examples = ", ".join(f"{row.source}:{row.id}" for row in several[:_MOST_SHOWN])
             raise Ambiguous(f"{len(several)} session ids start with {typed!r}: {examples}. Type more of it.")
+
+
+def _why_not_found(workspace: Workspace, typed: str) -> str:
+    for machine in other_machines(workspace):
+        if (seen := machine.current) and (
+            matching_id(seen.sessions, typed) or matching_id(seen.queue, typed)
+        ):
+            return f"That session is on {machine.name}, and is not here yet. `backtrail sync` fetches it."
+    return f"No session id starts with {clip(typed, 80)!r}. `backtrail list --all` shows the ids."
 
 
 def _last_session(workspace: Workspace) -> SessionRow:

@@ -5,18 +5,18 @@ from collections import Counter
 
 from msgspec import Struct, field, structs
 
+from backtrail.base.text.prose import count
 from backtrail.core.ingest.refresh import RefreshOptions
-from backtrail.core.live.signals import settle, survey
-from backtrail.core.live.status import describe_status
+from backtrail.core.live.machines import unknown_line
+from backtrail.core.live.status import stored_status
 from backtrail.core.sessions.filters import NO_FILTERS, Filters
 from backtrail.core.sessions.lookup import matching_id, visible_sessions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
 from backtrail.features.search.results import Hit, Mode
-from backtrail.model import Need
-from backtrail.sources.base import LiveSignal
+from backtrail.model import Live, Need, Status
 from backtrail.store.rescrub import is_scrubbed
-from backtrail.store.sessions import SessionRow
+from backtrail.store.sessions import SessionRow, session_by_id
 
 MOST_HITS = 100
 
@@ -34,7 +34,7 @@ class View(Struct, frozen=True):
 class Entry(Struct):
     row: SessionRow
     agent: str
-    signal: LiveSignal | None
+    live: Live | None
     hit: Hit | None = None
     need: Need | None = None
 
@@ -47,6 +47,7 @@ class Listing(Struct):
     """`agents` (labels by source) and `projects` (sessions by path) are what the filters can be set to.
 
     `problem` says why there are no entries, as when the query is at fault.
+    `elsewhere` says what the list cannot show of other machines.
     """
 
     view: View
@@ -56,6 +57,7 @@ class Listing(Struct):
     projects: dict[str, int] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     problem: str | None = None
+    elsewhere: list[str] = field(default_factory=list)
 
 
 def find_entries(workspace: Workspace, view: View, mode: Mode) -> Listing:
@@ -68,15 +70,16 @@ def find_entries(workspace: Workspace, view: View, mode: Mode) -> Listing:
         agents={name: workspace.sources.label(name) for name in sorted({row.source for row in listed})},
         projects=Counter(row.project_path for row in listed if row.project_path),
     )
-    seen = survey(workspace)
-    signals = settle(workspace, seen)
-    needs = {
-        (need.source, need.id): need for need in describe_status(workspace, signals, seen.leftovers).queue
-    }
+    status = stored_status(workspace)
+    listing.elsewhere = _out_of_sight(workspace, status)
+    running = {(session.source, session.id): session.live for session in status.sessions}
+    needs = {(need.source, need.id): need for need in status.queue}
 
     def entry(row: SessionRow, hit: Hit | None = None) -> Entry:
-        signal = None if row.host else signals.get((row.source, row.id))
-        return Entry(row, workspace.sources.label(row.source), signal, hit, needs.get((row.source, row.id)))
+        identity = row.source, row.id
+        return Entry(
+            row, workspace.sources.label(row.source), running.get(identity), hit, needs.get(identity)
+        )
 
     # A source that the settings turn off is listed when it is asked for, as by `list`.
     rows = listed if view.filters == NO_FILTERS else visible_sessions(workspace, view.filters)
@@ -103,6 +106,18 @@ def find_entries(workspace: Workspace, view: View, mode: Mode) -> Listing:
         distinct.setdefault(each.row.pk, each)
     listing.entries, listing.total = list(distinct.values()), len(distinct) + beyond
     return listing
+
+
+def _out_of_sight(workspace: Workspace, status: Status) -> list[str]:
+    unsynced = Counter(
+        need.host
+        for need in status.queue
+        if need.host and not session_by_id(workspace.store, need.source, need.id)
+    )
+    return [
+        f"{host} has {count(number, 'session')} in the queue that `backtrail sync` has yet to fetch."
+        for host, number in unsynced.items()
+    ] + [unknown_line(machine) for machine in status.unknown]
 
 
 def _search(

@@ -12,19 +12,19 @@ from backtrail.base.processes import start_time
 from backtrail.base.processes.table import Process, clients, own_processes, read_process, working_folder
 from backtrail.base.scrub import repair
 from backtrail.core.live.lookup import look_up
+from backtrail.core.live.machines import unknown_line
 from backtrail.core.live.queue import note_visit, take_next
 from backtrail.core.live.status import current_status, stored_status
 from backtrail.core.remotes.listing import ssh_remote
-from backtrail.core.remotes.ssh import remote_command
 from backtrail.core.sessions.lookup import matching_id
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError, NotFound
 from backtrail.features.resume.process_terminal import ProcessTerminal, terminal_of
-from backtrail.features.resume.programs import find_program, make_launch, start_detached
+from backtrail.features.resume.programs import find_program, make_launch, remote_launch, start_detached
 from backtrail.features.resume.resume import plan_resume
 from backtrail.features.resume.terminals import focus_terminal, went_to, why_not_raised
 from backtrail.features.resume.tmux import find_pane, show_pane
-from backtrail.model import Launch, Session
+from backtrail.model import Launch, Need, Session
 
 MAX_PROMPT_CHARACTERS = 8000
 
@@ -32,7 +32,10 @@ _FOCUS_SECONDS = 1
 
 
 class Opened(Struct):
-    """`via` names the route. With `attach`, nothing shows the session yet: run that in a terminal."""
+    """`via` names the route. With `attach`, nothing shows the session yet: run that in a terminal.
+
+    `session` is None if no one is waiting, and for one that died on a remote, which may not be synced.
+    """
 
     session: Session | None
     via: str | None
@@ -63,13 +66,12 @@ def open_session(
     if session_id is None:
         status = current_status(workspace)
         if not (need := take_next(workspace, status.queue)):
-            return Opened(None, None, "No session is waiting on you.")
+            said = ["No session is waiting on you.", *map(unknown_line, status.unknown)]
+            return Opened(None, None, " ".join(said))
+        if need.need == "restart" and not editor and not prompt and (revived := _revive(workspace, need)):
+            return revived
         running = [each for each in status.sessions if each.full_id == need.full_id]
         session = running[0] if running else _find(workspace, need.full_id)
-        if need.need == "restart" and session.resumable and not editor and not prompt:
-            plan = plan_resume(workspace, session.full_id)
-            message = " ".join(filter(None, (f"Session {session.short_id} died in mid-task.", plan.moved)))
-            return Opened(session, "resume", message, plan.checked())
     else:
         workspace.ensure_fresh()
         session = _find(workspace, session_id)
@@ -78,13 +80,29 @@ def open_session(
     return opened
 
 
+def _revive(workspace: Workspace, need: Need) -> Opened | None:
+    """Resume a session that died. None if only an editor can show it."""
+    died = f"Session {need.short_id} died in mid-task{f' on {need.host}' if need.host else ''}."
+    if remote := ssh_remote(workspace.paths, need.host):
+        return Opened(None, "resume", died, remote_launch(remote, "resume", "--", need.full_id))
+    if not _find(workspace, need.full_id).resumable:
+        return None
+    plan = plan_resume(workspace, need.full_id)
+    return Opened(plan.session, "resume", " ".join(filter(None, (died, plan.moved))), plan.checked())
+
+
 def _go_to(
     workspace: Workspace, session: Session, *, editor: bool, prompt: str | None, can_attach: bool
 ) -> Opened:
     if (remote := ssh_remote(workspace.paths, session.host)) and not editor and not prompt:
-        argv = ["ssh", "-t", "--", remote.destination, remote_command(remote, "open", session.full_id)]
-        return Opened(session, "ssh", f"It is on {session.host}.", make_launch(argv, None))
-    if session.live and not session.host and not editor and not prompt:
+        attach = remote_launch(remote, "open", session.full_id)
+        return Opened(session, "ssh", f"It is on {session.host}.", attach)
+    if session.live and session.host and not editor and not prompt:
+        raise BacktrailError(
+            f"Session {session.short_id} runs on {session.host}, which is no SSH remote of this machine. "
+            f"Go there yourself, or run `backtrail remote add {session.host} ssh://HOST`."
+        )
+    if session.live and not editor and not prompt:
         if session.live.detached:
             attach = plan_resume(workspace, session.full_id).checked()
             return Opened(session, "background", "It runs in the background, with no terminal.", attach)

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from backtrail.base.log import log_ignored
 from backtrail.base.shells import shell_command, split_env, through_ssh
+from backtrail.core.remotes.listing import Remote
 from backtrail.errors import BacktrailError
 from backtrail.model import Launch
 
@@ -25,6 +26,13 @@ def make_launch(argv: Sequence[str], cwd: str | None, host: str | None = None) -
     if sys.platform == "win32" and argv[0] == "env":  # Windows has no such program
         return Launch(["powershell", "-NoProfile", "-Command", shell_command(argv, None)], cwd, command)
     return Launch(list(argv), cwd, command)
+
+
+def remote_launch(remote: Remote, *arguments: str) -> Launch:
+    """A command of the backtrail over there, which knows that machine's folders, panes and queue."""
+    from backtrail.core.remotes.ssh import remote_command
+
+    return make_launch(["ssh", "-t", "--", remote.destination, remote_command(remote, *arguments)], None)
 
 
 def find_program(name: str, env: Mapping[str, str]) -> str | None:

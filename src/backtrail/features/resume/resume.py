@@ -6,11 +6,11 @@ from msgspec import Struct
 
 from backtrail.base.paths import expand
 from backtrail.core.live.lookup import look_up
-from backtrail.core.remotes.listing import ssh_destination
+from backtrail.core.remotes.listing import ssh_remote
 from backtrail.core.sessions.describe import resume_argv, start_folder
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError
-from backtrail.features.resume.programs import make_launch, missing_program
+from backtrail.features.resume.programs import make_launch, missing_program, remote_launch
 from backtrail.model import Launch, Session
 
 
@@ -63,7 +63,11 @@ def plan_resume(workspace: Workspace, session_id: str, *, folder: str | None = N
     source = workspace.sources.owner(session.source, session.source_path, session.host)
     start, moved = choose_folder(workspace, session, folder)
     if source and (argv := resume_argv(workspace, session, start)):
-        launch = make_launch(argv, start, ssh_destination(workspace.paths, session.host))
+        launch = make_launch(argv, start, session.host)
+        if remote := ssh_remote(workspace.paths, session.host):
+            # If it is seen running from here, the question is asked here.
+            flags = ["--force"] * bool(session.live) + [f"--in={folder}"] * bool(folder)
+            launch = remote_launch(remote, "resume", *flags, "--", session.full_id)
         return ResumePlan(session, launch, launch_problems(workspace, launch), _why_ask(session), moved=moved)
     if source and isinstance(editor := source.open_target(session), list):
         if folder:

@@ -1,11 +1,16 @@
 """Going to a process's tmux pane."""
 
+import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from backtrail.base.shells import split_env
 from backtrail.features.resume.process_terminal import ProcessTerminal, sockets_of
 from backtrail.features.resume.programs import output_of
 from backtrail.model import Launch
+
+# Otherwise the window would close on an error before anyone could read it.
+_HOLD_ON_FAILURE = '"$@" || { printf "\\nExit code %s. Enter closes this window." $?; read -r _; }'
 
 
 class Pane(NamedTuple):
@@ -41,6 +46,10 @@ def show_pane(pane: Pane, env: Mapping[str, str], *, can_attach: bool) -> int | 
     newest_first = sorted((line.split(" ", 3) for line in (listing or "").splitlines()), reverse=True)
     clients = [(int(pid), session_id, name) for _, pid, session_id, name in newest_first]
     is_inside = env.get("TMUX", "").rsplit(",", 2)[0] == pane.socket
+    if can_attach and not is_inside and "SSH_TTY" in env:
+        return (
+            None  # whatever client is attached here, it is not the screen of someone who has just logged in
+        )
     # From inside, the client used last is the user's own. From outside, leave other sessions' clients be.
     showing = [] if is_inside else [client for client in clients if client[1] == pane.session_id]
     for pid, _, name in (showing or (clients if is_inside or not can_attach else []))[:1]:
@@ -55,7 +64,7 @@ def open_window(launch: Launch, env: Mapping[str, str]) -> bool:
         return False
     # tmux expands `#` in the folder, and takes a final `;` in any word for the end of its command.
     folder = ["-c", launch.cwd.replace("#", "##")] if launch.cwd else []
-    words = [
-        f"{word[:-1]}\\;" if word.endswith(";") else word for word in (*folder, "--", "env", *launch.argv)
-    ]
+    name = os.path.basename(split_env(launch.argv)[1][0]).replace("#", "##")
+    command = ["-n", name, *folder, "--", "sh", "-c", _HOLD_ON_FAILURE, "sh", *launch.argv]
+    words = [f"{word[:-1]}\\;" if word.endswith(";") else word for word in command]
     return output_of(["tmux", "new-window", *words], env) is not None
