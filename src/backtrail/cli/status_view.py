@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from backtrail.base.clock import elapsed
+from backtrail.base.log import ignoring
 from backtrail.base.text.prose import clip, count
 from backtrail.cli.output import fit, project_label, style, width_of
 from backtrail.core.live.limits import limit_line
@@ -186,5 +187,7 @@ def room() -> os.terminal_size:
     """The terminal itself is asked: exported LINES and COLUMNS go stale when it is resized."""
     if not sys.stdout.isatty():
         return os.terminal_size((10_000, 10_000))
-    size = os.get_terminal_size(sys.stdout.fileno())
-    return size if all(size) else shutil.get_terminal_size()
+    with ignoring(OSError):  # when `serve` answers, only COLUMNS tells of the caller's terminal
+        if all(size := os.get_terminal_size(sys.stdout.fileno())):
+            return size
+    return shutil.get_terminal_size()
