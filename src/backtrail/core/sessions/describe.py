@@ -40,7 +40,6 @@ def describe(workspace: Workspace, rows: Sequence[SessionRow], signals: Signals)
             session.live = elsewhere.live(*identity)
             session.stopped_mid_task &= elsewhere.is_seen(row.host) and not _is_in_turn(session.live)
         session.continued_in = later.get(identity)
-        session.stopped_mid_task &= session.continued_in is None
         described.append(session)
     return described
 
