@@ -160,7 +160,7 @@ Each is an alist with the keys of a row of the queue's JSON form."
                 (alist-get 'queue (backtrail--cached-call "status")))))
 
 (defun backtrail--need-word (need)
-  "Return the word for NEED that the command uses too."
+  "Return the word for NEED, the same as on the command line."
   (let-alist need
     (concat (pcase .need ("limit" "at limit") ("restart" "died") ("review" "to review") (_ "waiting"))
             (if .certain "" "?"))))

@@ -228,8 +228,6 @@
   (backtrail-queue)
   (should (string-match-p "\\`waiting +2 min +Claude Code +shop +main +Deploy" (buffer-string)))
   (should (equal (refusal #'backtrail-queue-diff) "No diff was recorded for this session"))
-  (ert-with-message-capture said
-    (backtrail-queue-done)
-    (should (string-match-p "stays on the recap" said)))
+  (should (string-match-p "stays on the recap" (backtrail-queue-done)))
   (should (equal (tabulated-list-get-id) "claude-code:cccccccc-live"))
   (should (string-match-p "open.* is not on PATH" (refusal #'backtrail-queue-go))))

@@ -173,7 +173,7 @@ def test_leaving_in_any_way_leaves_no_process(key, code, history, picker):
     ("arguments", "says"),
     [
         ([], "needs a terminal"),
-        (["--source", "claude"], "claude-code"),
+        (["--source", "cloude"], "claude-code"),
         (["abc", "--cwd"], "Drop them, or the ID"),
     ],
 )
