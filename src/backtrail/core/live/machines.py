@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from backtrail.base.clock import age, to_datetime
-from backtrail.core.live.queue import in_order, is_blocked
+from backtrail.core.live.queue import in_order, is_blocked, was_carried_on_here
 from backtrail.core.remotes.sightings import other_machines
 from backtrail.core.sessions.describe import describe
 from backtrail.core.sessions.lookup import is_excluded
@@ -60,7 +60,8 @@ def _add(workspace: Workspace, merged: Status, status: Status, host: str) -> Non
             )
         )
         is_private = row and is_excluded(workspace, row.cwd, row.repository)
-        if (need.source, need.id) not in hidden and not is_done and not is_private:
+        is_over = is_done or was_carried_on_here(workspace, need)
+        if (need.source, need.id) not in hidden and not is_over and not is_private:
             merged.queue.append(structs.replace(need, host=host))
 
 
