@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from pathlib import PurePath
 
 from backtrail.base.git.layout import Checkout, linked_worktrees, remotes_of
 from backtrail.store import places, sessions
@@ -70,7 +71,7 @@ class _Projects:
 
 
 def _nearest(folder: str, projects: set[str]) -> set[str]:
-    shared = {each: len(os.path.commonprefix([folder.split("/"), each.split("/")])) for each in projects}
+    shared = {each: len(set(PurePath(folder).parents) & set(PurePath(each).parents)) for each in projects}
     return {each for each in projects if shared[each] == max(shared.values())}
 
 
