@@ -41,6 +41,11 @@ _TASK_STORAGES = (
 
 BUILT_IN = {
     "claude-code": Agent("Claude Code", "claude_code:ClaudeCode", ("~/.claude", "$CLAUDE_CONFIG_DIR")),
+    "cowork": Agent(
+        "Claude Cowork",
+        "cowork:Cowork",
+        ("@/Claude/local-agent-mode-sessions", "~/AppData/Local/Packages/Claude_pzs8sxrjxfjjc"),
+    ),
     "codex": Agent("Codex", "codex:Codex", ("~/.codex", "$CODEX_HOME", "$CODEX_SQLITE_HOME")),
     "cursor": Agent("Cursor", "cursor:Cursor", ("@/Cursor", "~/.cursor", "$CURSOR_DATA_DIR")),
     "cursor-cli": Agent(
