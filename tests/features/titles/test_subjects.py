@@ -19,6 +19,16 @@ ASIDES = ["I see four uncommitted files?", *(f"tighten retry rule number {n}" fo
         ),
         (Course(ASIDES, commits=["wip"], pull_requests=["Retry failed uploads"]), "Retry failed uploads"),
         (Course(ASIDES, commits=["chore: lint", "Tighten the retry rule"]), "Tighten the retry rule"),
+        (
+            Course(["hide this in cloud mode"], commits=["Hide costs in cloud mode"]),
+            "Hide costs in cloud mode",
+        ),
+        (Course(["Cache the rates"], commits=["Add a cache for rates"]), "Cache the rates"),
+        (Course(["the nightly export broke https://ci.example.com/runs/7"]), "the nightly export broke"),
+        (
+            Course(["Review the retry and backoff rules in this branch, and then tell me what you think"]),
+            "Review the retry and backoff rules in this branch…",
+        ),
         (Course(["review this"], branch="fix/retry-uploads"), "review this (retry-uploads)"),
         (Course(["fix", "the uploader drops large files"]), "the uploader drops large files"),
         (Course(["Traceback (most recent call last):\nKeyError: 'sku'"]), "KeyError: 'sku'"),
@@ -44,3 +54,23 @@ def test_a_session_that_grows_is_named_by_what_it_came_to(history):
     with Backtrail() as trail:
         assert trail.session(session.id).title == "Retry failed uploads"
         assert trail.recap().projects[0].story[0].text == "Retry failed uploads"
+        assert "## Goal\n\n> The work: Retry failed uploads" in trail.handoff(session.id).brief
+
+
+def test_one_commit_of_many_is_never_called_the_goal(history):
+    session = history.claude("Why does the nightly export time out?", "It scans.")
+    for number, request in enumerate(ASIDES[1:]):
+        session.prompt(request).shell("git commit -a", f"[main 1a2b3c{number}] Rule {number}").reply("Done.")
+    with Backtrail() as trail:
+        assert trail.recap().projects[0].summary.startswith("Began with: Why does the nightly export")
+
+
+def test_a_session_that_opens_with_a_plan_has_it_for_its_goal(history):
+    plan = "# Export the invoices\n\nAs CSV."
+    session = history.claude().prompt(f"Implement the following plan:\n\n{plan}", planContent=plan)
+    session.reply("Exported.").prompt("Also sort them by date").reply("Sorted.")
+    with Backtrail() as trail:
+        assert (
+            trail.recap().projects[0].summary.startswith("Goal: Export the invoices. Last asked: Also sort")
+        )
+        assert "## Goal\n\n> Implement the plan “Export the invoices”" in trail.handoff(session.id).brief

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from backtrail.base.text.prose import SENTENCE_ENDS, clip, sentences, words_of
+from backtrail.base.text.prose import SENTENCE_ENDS, clip, excerpt, sentences, words_of
 
 _LOOK_AT = 6000
 _FENCE = re.compile(r" *(?:```|~~~)")
@@ -119,7 +119,7 @@ def _statements(blocks: list[_Block], limit: int) -> Iterator[str]:
     has_spoken = False
     for block, following in zip(blocks, [*blocks[1:], None], strict=False):
         if block.kind == "list" and not has_spoken:
-            yield from (_ended(item) for item in block.parts if not item.endswith(":"))
+            yield _first_items(block.parts, int(limit * (0.95 if block is blocks[0] else 0.6)))
             return
         for sentence in block.parts if block.kind == "prose" else ():
             if not sentence.endswith(":"):
@@ -135,6 +135,17 @@ def _statements(blocks: list[_Block], limit: int) -> Iterator[str]:
         # What comes after a list or code may lean on it.
         if has_spoken and following:
             return
+
+
+def _first_items(items: list[str], room: int) -> str:
+    """The cut is marked, since what passed may be listed before what failed."""
+    said = [_ended(item) for item in items if not item.endswith(":")] or items
+    kept = excerpt(said[0], room)
+    for item in said[1:]:
+        if len(kept) + len(item) >= room:
+            return f"{kept} […]"
+        kept += f" {item}"
+    return kept
 
 
 def _stands_alone(lead: str) -> bool:

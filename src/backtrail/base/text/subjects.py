@@ -150,7 +150,9 @@ def _headline(request: str) -> str:
     plain = _COURTESY.sub("", text)
     if plain != text and is_substantive(plain):
         text = plain[0].upper() + plain[1:]
-    return excerpt(text, TITLE_LENGTH).rstrip()
+    title = excerpt(text, TITLE_LENGTH).rstrip()
+    clauses, _, cut_short = title.rpartition(", ")
+    return f"{clauses}…" if clauses and title.endswith("…") and not topic_words(cut_short) else title
 
 
 def _numbered(link: re.Match[str]) -> str:

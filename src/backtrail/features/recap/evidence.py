@@ -4,6 +4,7 @@ from functools import cached_property
 
 from backtrail.base.text.prompts import is_farewell, is_request
 from backtrail.base.text.replies import closing_question
+from backtrail.base.text.subjects import Course
 from backtrail.core.sessions.commits import commits_of
 from backtrail.core.sessions.families import family_of
 from backtrail.core.sessions.last_test import LastTest, is_overtaken, last_test
@@ -12,6 +13,7 @@ from backtrail.core.workspace import Workspace
 from backtrail.model import Commit, Ending, PlanStep, Session, Todo, Turn
 from backtrail.store import sessions, turns, work
 from backtrail.store.sessions import SessionRow, WorkItems
+from backtrail.store.subjects import course_of
 
 _RECENT_PROMPTS = 20
 _TODO_TOOLS = r"(?i)todo|update_plan|^Task(?:Create|Update)$|task_tracker"
@@ -43,6 +45,10 @@ class Evidence:
     @cached_property
     def items(self) -> WorkItems:
         return sessions.work_items(self._store, self.row.pk)
+
+    @cached_property
+    def course(self) -> Course:
+        return course_of(self._store, self.row.pk)
 
     @property
     def open_todos(self) -> list[Todo]:

@@ -8,11 +8,10 @@ from backtrail.base.text.plans import plan_heading
 from backtrail.base.text.prompts import PLAN_HANDOFF, is_request, request_gist
 from backtrail.base.text.prose import SENTENCE_ENDS, clip, count
 from backtrail.base.text.replies import closing_question, gist
-from backtrail.base.text.subjects import LONG_SESSION, choose_subject, topic_words
+from backtrail.base.text.subjects import LONG_SESSION, Course, choose_subject, topic_words
 from backtrail.features.recap.evidence import Evidence
 from backtrail.features.recap.shapes import StoryLine
 from backtrail.model import Commit, Turn
-from backtrail.store.subjects import course_of
 
 _GOAL_LENGTH = 200
 _REPLY_LENGTH = 260
@@ -77,7 +76,11 @@ def code(text: str) -> str:
 
 
 def sentence(text: str) -> str:
-    return text if text.removesuffix("”").endswith(SENTENCE_ENDS) and text[-2:] != "…”" else f"{text}."
+    return (
+        text
+        if text.removesuffix("”").removesuffix("]").endswith(SENTENCE_ENDS) and text[-2:] != "…”"
+        else f"{text}."
+    )
 
 
 def _some(names: Sequence[str], most: int, noun: str) -> str:
@@ -92,13 +95,12 @@ def _name_commits(commits: Sequence[Commit]) -> str:
     return _some(named, _NAMED_COMMITS, "earlier commit")
 
 
-def _goal(lead: Evidence) -> StoryLine | None:
-    """The first request, unless the session's plan or pull request says better what it was about."""
-    course = course_of(lead.workspace.store, lead.row.pk)
+def later_goal(course: Course) -> StoryLine | None:
+    """What the session was about, where its plan or its work says so better than its first request."""
     if not course.requests:
         return None
-    first = request_gist(course.requests[0], _GOAL_LENGTH)
-    is_long, is_vague = len(course.requests) >= LONG_SESSION, len(topic_words(first)) < 2
+    is_long = len(course.requests) >= LONG_SESSION
+    is_vague = len(topic_words(request_gist(course.requests[0], _GOAL_LENGTH))) < 2
     heading = plan_heading(course.plan or "")
     if heading and (is_long or is_vague or course.requests[0].startswith(PLAN_HANDOFF)):
         return StoryLine("Goal", heading)
@@ -107,6 +109,14 @@ def _goal(lead: Evidence) -> StoryLine | None:
     # One commit of several is part of the work, but was hardly its goal.
     if is_long and is_vague and (subject := choose_subject(course)) and not subject.request:
         return StoryLine("Worked on", subject.title)
+    return None
+
+
+def _goal(lead: Evidence) -> StoryLine | None:
+    course = lead.course
+    if (later := later_goal(course)) or not course.requests:
+        return later
+    first, is_long = request_gist(course.requests[0], _GOAL_LENGTH), len(course.requests) >= LONG_SESSION
     # A long session may have left its first request behind.
     lately = " ".join(turn.text[:400] for turn in (*lead.prompts[:2], lead.last_reply) if turn)
     has_drifted = is_long and len(topic_words(first) & topic_words(lately)) < 2

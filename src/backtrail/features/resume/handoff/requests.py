@@ -33,6 +33,11 @@ _BINDING = re.compile(
     r"|^(?:no|use|wait)\b|, not\b",
     re.IGNORECASE,
 )
+# Most of a long prompt is pasted, so only a plain order counts as a rule in it.
+_ORDER = re.compile(
+    r"(?i)\b(?:must|never|do not|don['’]t)\b"
+    r"|^\W*(?:always|avoid|ensure|important|keep|make sure|no|only|use)\b"
+)
 _REFUSAL = re.compile(r"user (?:said|provided the following reason[^:]*):\s*(.+)", re.DOTALL | re.IGNORECASE)
 _LOOK_AT = 200_000
 _SHORT_PASTE = 4
@@ -61,18 +66,18 @@ def gather_wishes(turns: Sequence[Turn], refusals: Sequence[Turn]) -> UserReques
             next((Item(turn.text, "quote") for turn in turns if turn.role == "user"), None), [], None
         )
     first, last = requests[0], requests[-1]
-    later = [
-        # What binds outlasts what is merely recent, and a refusal outlasts all.
-        Item(text, rank=index + len(said) * _weight(text, is_asking), shorten=condense)
-        for index, (text, is_asking) in enumerate(said)
-        if index not in (first, last)
-    ]
     closing = [said[last][0]] if last != first else []
     # "Push it" says nothing of the goal, but it is what was asked last.
     final = next((turn.text for turn in reversed(turns) if turn.role == "user"), "")
     is_aside = not is_substantive(final) or _ASKS_FOR_NEWS.fullmatch(final)
     if is_aside and final and not is_farewell(final) and not said[last][0].endswith(final):
         closing.append(said[-1][0] if said[-1][0].endswith(f"said: {final}") else final)
+    later = [
+        # What binds outlasts what is merely recent, and a refusal outlasts all.
+        Item(text, rank=index + len(said) * _weight(text, is_asking), shorten=condense)
+        for index, (text, is_asking) in enumerate(said)
+        if index not in (first, last) and not (index > last and text in closing)
+    ]
     latest = Item("\n\nThen: ".join(closing), "quote", shorten=condense) if closing else None
     return UserRequests(Item(said[first][0], "quote", shorten=condense), later, latest)
 
@@ -86,7 +91,7 @@ def condense(text: str, room: int) -> str:
     if size(text[: room + 1]) <= room:
         return text
     outline = ends(text, room // 2)
-    rules = [rule for rule in _binding(text) if rule not in outline]
+    rules = [rule for rule in _binding(text) if _ORDER.search(rule) and rule not in outline]
     if not rules:
         return ends(text, room)
     kept = head(" ".join(rules), room // 2 - 2)

@@ -13,6 +13,7 @@ from backtrail.base.text.replies import gist
 from backtrail.core.pages.export import code_span
 from backtrail.core.workspace import Workspace
 from backtrail.features.recap.evidence import Evidence, local_tree
+from backtrail.features.recap.story import later_goal
 from backtrail.features.recap.uncommitted import uncommitted_edits
 from backtrail.features.resume.handoff import requests
 from backtrail.features.resume.handoff.layout import Item, Section, ends
@@ -79,7 +80,7 @@ class Story:
             ),
         ]
         return [
-            Section(requests.GOAL, [asked.goal] if asked.goal else [], 6),
+            Section(requests.GOAL, self._goal(asked.goal), 6),
             Section(requests.WISHES, asked.later, 7),
             Section("Plan", [Item(plan, "quote")] if plan else [], 4),
             Section("Done", list(self._done()), 2.5),
@@ -91,6 +92,15 @@ class Story:
             Section("Last failure", list(self._failure()), 3.5),
             Section("Git state", list(self._git()), 2),
         ]
+
+    def _goal(self, first: Item | None) -> list[Item]:
+        if first is None:
+            return []
+        later = later_goal(self._evidence.course)
+        if later is None or later.text in first.text:
+            return [first]
+        began = first._replace(text=f"The first request: {first.text}")
+        return [Item(f"The work: {later.text}", "quote"), began]
 
     def _conversation(self) -> Iterator[Turn]:
         """The goal may be in the session that planned this one, or that a bare fork came from."""
@@ -156,17 +166,16 @@ class Story:
         items = []
         if evidence.ending != "finished":
             call = evidence.last_call
-            stage = "not begun" if evidence.ending == "unanswered" else "unfinished"
+            is_begun = evidence.ending != "unanswered"
+            stage = "The last turn is unfinished." if is_begun else "The latest request is not begun."
             if call and call.refused:
                 items.append(
                     f"The user stopped the work by refusing {self._step(call)}. Ask what to do instead."
                 )
             elif call and not call.status:
-                items.append(
-                    f"The latest request is {stage}. It is not known how this ended: {self._step(call)}"
-                )
+                items.append(f"{stage} It is not known how this ended: {self._step(call)}")
             else:
-                items.append(f"The latest request is {stage}.")
+                items.append(stage)
         if evidence.question:
             items.append(f"The user has not answered: {evidence.question}")
         if failing := evidence.failing_test:
@@ -227,8 +236,9 @@ class Story:
         # A test that still fails matters more than a later slip, such as a search without matches.
         if test and test.row.pk == self._row.pk and (test.verdict == "failed" or test.turn in failed):
             failed += [test.turn] * self._evidence.is_test_current
-        # What failed before the last request but one is history.
-        since = min((prompt.number for prompt in self._evidence.prompts[:2]), default=0)
+        # What failed before the last request is history, unless that request was cut short.
+        recent = self._evidence.prompts[: 1 if self._evidence.ending == "finished" else 2]
+        since = min((prompt.number for prompt in recent), default=0)
         last = failed[-1] if failed and (failed[-1].number > since or self._evidence.failing_test) else None
         if last is None:
             return
@@ -250,7 +260,7 @@ class Story:
         row, clean = self._row, self._workspace.clean.path
         status = read_status(tree) if (tree := local_tree(row)) else None
         if status is None or status.problem:
-            why = status.problem if status else self._why_no_git()
+            why = status.problem if status and status.problem != "removed" else self._why_no_git()
             branch = f" The session was on branch {row.branch}." if row.branch else ""
             yield Item(clean(f"Not read: {why}.{branch}"), "plain")
             return
