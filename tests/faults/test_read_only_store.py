@@ -58,7 +58,7 @@ def test_what_is_new_is_left_out_and_said(sandboxed, stored, history, home):
 
 
 def test_a_reader_sees_what_another_process_has_left_in_the_log(sandboxed, stored, workspace):
-    workspace.store.rows("UPDATE sessions SET agent_title = 'Still in the log'")
+    workspace.store.rows("UPDATE sessions SET user_title = 'Still in the log'")
 
     assert sandboxed.sessions()[0]["title"] == "Still in the log"
 

@@ -89,14 +89,18 @@ def test_the_store_alone_can_be_moved(history, cli, state, tmp_path, monkeypatch
     assert not (state / "store.db").exists()
 
 
+def store_files(state):
+    return {path.name: path.read_bytes() for path in state.glob("store.db*")}
+
+
 def test_a_store_from_a_newer_version_is_refused_untouched(cli, state):
     cli.run("index")
     with apsw.Connection(str(state / "store.db")) as connection:
         connection.execute("PRAGMA user_version = 999")
     connection.close()
-    before = raw_bytes(state)
+    before = store_files(state)
     assert "Upgrade backtrail" in cli.json("list", code=1)["error"]
-    assert raw_bytes(state) == before
+    assert store_files(state) == before
 
 
 def test_a_running_process_notices_that_the_format_moved_on(workspace, state):
@@ -113,9 +117,9 @@ def test_another_programs_database_is_left_alone(cli, state):
     connection = apsw.Connection(str(state / "store.db"))
     connection.execute("CREATE TABLE theirs (a)")
     connection.close()
-    before = raw_bytes(state)
+    before = store_files(state)
     assert "another program's database" in cli.json("list", code=1)["error"]
-    assert raw_bytes(state) == before
+    assert store_files(state) == before
 
 
 def test_a_derived_group_is_rebuilt_when_its_version_changes(workspace):

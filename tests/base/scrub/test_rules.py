@@ -74,6 +74,9 @@ def test_a_replaced_key_and_a_carriage_return_leave_a_diffs_lines_alone():
         "token=",
         "password: a",
         "mysql -p-",
+        "token aB1cD",
+        ":a@tcp(",
+        ".abcdef.",
     ],
 )
 def test_a_long_run_of_one_fragment_is_handled(unit):

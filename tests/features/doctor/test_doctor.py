@@ -215,7 +215,7 @@ def test_a_check_that_raises_costs_only_itself(monkeypatch):
 
 
 def test_an_unknown_source_is_bad_usage_and_a_disabled_one_is_said_to_be(configure, cli):
-    assert "claude-code" in cli.json("doctor", "--source", "claude", code=2)["error"]
+    assert "claude-code" in cli.json("doctor", "--source", "claude-cod", code=2)["error"]
     configure('sources = ["codex"]')
     assert "turned off" in said(diagnose(cli, "--source", "pi"), "pi", "warn")
 

@@ -1,25 +1,31 @@
 """Nothing that cannot be read again is changed or deleted unless the user asked for exactly that."""
 
+import copy
+import json
 import os
 import random
+import shutil
 import time
 import unicodedata
 from contextlib import suppress
 
 import pytest
 
+from backtrail import Backtrail
 from backtrail.base.config import RootSetting, Settings
 from backtrail.base.paths import is_within
 from backtrail.base.scrub import REDACTED
 from backtrail.core.ingest.refresh import RefreshOptions
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError
+from backtrail.features.browse.reading import read_session
 from backtrail.features.doctor import diagnose
 from backtrail.features.upkeep.backup import backup
 from backtrail.features.upkeep.forget import forget
 from backtrail.features.upkeep.prune import prune
 from backtrail.features.upkeep.repair import repair
 from backtrail.features.upkeep.routine import auto_prune
+from tests.features.chats.test_import import BREAD, chatgpt
 from tests.support.history import DAY, History, git
 
 TYPO = "[acme-]+[0-9]*"
@@ -49,7 +55,7 @@ def test_a_pattern_that_erases_ordinary_text_is_refused_until_it_is_confirmed(pa
         workspace.confirm_patterns()
         workspace.refresh()
         assert REDACTED in str(turns_of(workspace))
-        assert "1 session that only the store has" in workspace.warnings[0]
+        assert workspace.clean("from 1 session that only the store has") in workspace.warnings[0]
 
 
 @pytest.mark.parametrize("pattern", ["acme", r"(?i)\bacme\w*", r"ACME-\d+", r"[\w.]+@acme\.com", "Jo Smith"])
@@ -109,16 +115,39 @@ def test_unattended_an_only_copy_goes_by_age_alone(history):
         assert prune(workspace, confirm=lambda _: True).dropped == 1
 
 
-def test_an_unattended_run_that_would_drop_most_of_the_store_stops(history, monkeypatch):
-    for number in range(4):
-        history.claude(f"task {number}", "Done.")
+@pytest.mark.parametrize(("sessions", "are_only_copies"), [(4, False), (2, True)])
+def test_an_unattended_run_that_would_drop_most_of_the_store_stops(
+    sessions, are_only_copies, history, monkeypatch
+):
+    made = [history.claude(f"task {number}", "Done.") for number in range(sessions)]
     before, later = stored(), time.time() + 400 * DAY
+    for session in made if are_only_copies else ():
+        session.path.unlink()
     monkeypatch.setattr(time, "time", lambda: later)
 
     with Workspace(settings=Settings(auto_prune=True)) as workspace:
         auto_prune(workspace)
         assert turns_of(workspace) == before
-        assert "would drop 4 of 4 sessions, so unattended it stops" in workspace.warnings[0]
+        assert (
+            f"would drop {sessions} of {sessions} sessions, so unattended it stops" in workspace.warnings[0]
+        )
+
+
+def test_unattended_imported_chats_stay_and_do_not_hide_a_great_loss(history):
+    old = [chatgpt(*BREAD, chat_id=f"chat-{number}") for number in range(4)]
+    (export := history.home / "conversations.json").write_text(json.dumps(old))
+    with Backtrail() as trail:
+        trail.import_chats(export)
+    history.claude("an old task", "Done.", ago=100 * DAY)
+
+    with Workspace() as workspace:
+        workspace.store.rows("UPDATE sessions SET updated_at = 1")
+        assert prune(workspace).dropped == 1
+    for number in range(3):
+        history.claude(f"task {number}", "Done.", ago=100 * DAY)
+    with Workspace() as workspace:
+        assert prune(workspace).dropped == 0
+        assert prune(workspace, confirm=lambda _: True).dropped == 7
 
 
 @pytest.mark.parametrize("earlier", [None, {}, {"redact": ("acme|globex",)}])
@@ -146,10 +175,41 @@ def test_exclude_holds_for_another_spelling(typed, recorded, history):
     assert stored(exclude=(f"~/code/{typed}",)) == []
 
 
+def test_exclude_holds_for_a_second_way_to_the_folder(history, monkeypatch):
+    (mount := history.home / "mount").symlink_to(history.project("private"))
+    monkeypatch.setattr(os.path, "realpath", lambda path, **_: os.fspath(path))  # as for a bind mount
+    history.claude("the merger", "Noted.", cwd=mount / "src")
+
+    assert stored(exclude=("~/code/private",)) == []
+
+
 def test_two_folders_that_the_disk_keeps_apart_stay_apart(history):
     lower, upper = history.project("shop"), history.project("Shop")
 
     assert is_within(str(upper / "src"), str(lower)) == lower.samefile(upper)
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_session_continued_differently_under_two_roots_keeps_both_sides(agent, history, tmp_path):
+    here = getattr(history, agent)("first", "One.")
+    path = tmp_path / "second" / here.path.relative_to(history.home)
+    path.parent.mkdir(parents=True)
+    there = copy.copy(here)
+    there.path = shutil.copy(here.path, path)
+    here.prompt("the long way " * 200).reply("Long.")
+    there.prompt("the short way for acme").shell("make", "built")
+    roots = (RootSetting(str(tmp_path / "second")),)
+
+    def superseded(**settings):
+        with Workspace(settings=Settings(roots=roots, **settings)) as workspace:
+            turns = read_session(workspace, here.id, superseded=True, tools=True).turns
+        assert [turn.text for turn in turns if not turn.superseded][-1] == "Long."
+        return [turn.output or turn.text for turn in turns if turn.superseded]
+
+    assert superseded(redact=("acme",)) == [f"the short way for {REDACTED}", "built"]
+    assert superseded() == ["the short way for acme", "built"]
+    there.reply("Short.")
+    assert superseded() == ["the short way for acme", "built", "Short."]
 
 
 def test_what_a_killed_backup_left_goes_with_forget(history, tmp_path, monkeypatch):
@@ -196,10 +256,10 @@ class Life:
         session.path.unlink(missing_ok=True)
 
     def continue_elsewhere(self, session):
-        copy = self.second_home.claude(cwd=session.cwd, session_id=session.id)
-        copy.path.write_bytes(self.random.choice(self.copies[session.id]))
+        other = self.second_home.claude(cwd=session.cwd, session_id=session.id)
+        other.path.write_bytes(self.random.choice(self.copies[session.id]))
         self.words += 1
-        copy.prompt(f"elsewhere {self.words}")
+        other.prompt(f"elsewhere {self.words}")
 
     def rename(self, _):
         project = self.random.choice(self.projects)

@@ -13,7 +13,10 @@ _SPACE = r"[ \t]{0,40}"
 # On to the next line, past a diff's sign.
 _BREAK = rf"{_SPACE}(?:(?:\n|\\n)[+-]?{_SPACE})?"
 _CLOSE = rf"(?:{_QUOTE}\]?|\]|`|\*\*?|__)?(?: \([\w -]{{1,20}}\))?"
-_TYPE = r"(?::? {0,2}(?:&?(?:'static )?[sS]tr(?:ing)?\??|bytes|SecretStr|(?:Final|Optional)\[str\]) {0,2}=)"
+_TYPE = (
+    r"(?:(?:\[\d{0,3}\]|:? {0,2}(?:&?(?:'static )?[sS]tr(?:ing)?(?:\?| \| None)?|bytes|SecretStr"
+    r"|(?:Final|Optional)(?:\[str\])?)) {0,2}=)"
+)
 _ASSIGNS = rf"{_CLOSE}(?:{_TYPE}|{_SPACE}(?::=|=>|\?=|[:=]))"
 _WRAPPER = r"""(?:(?:SecretStr|Some|String::from|Secret(?:::new)?|\[\]byte|Buffer\.from)\((?=b?["']))?"""
 _SAYS = r"""(?:\(|(?:\*\*|`)? {1,40}\| {1,40}| (?:is now|is|was|to):? |[ \t]{1,40})"""
@@ -21,16 +24,17 @@ _NEXT_LINE = re.compile(r"[(\[\\]?[ \t]{0,40}(?:\n[+-]?[ \t]{0,80}(?:```\w{0,12}
 
 _NOT_A_VALUE = re.compile(
     r"(?i:true|false|null|none|nil|undefined|yes|no|on|off|str|string|int|bool|boolean|number|bytes|any"
-    r"|required|optional|include|omit|same-origin|read|write|bearer|basic|await|new|redacted)"
+    r"|required|optional|include|omit|same-origin|read|write|bearer|basic|await|new|redacted|[bu])"
     r"|(?:npm:|workspace:)?[\^~<>=v]{0,2} ?\d+\.(?:\d+|[x*])(?:[.,+ -][\w.,*|<>=^~ ()@/+-]*)?"  # a version
-    r"|.*(?:\[\^?(?:a-z|A-Z|0-9|\\[wWdsS])|a-z\]|A-Za-z).*"  # a regular expression
+    r"|.*(?:\[\^?(?:a-z|A-Z|0-9|\\[wWdsS])|a-z\]|A-Za-z|a-zA-Z|\\u[0-9a-f]{3}.-\\u).*"  # a regular expression
     r"|(?:~|\.{1,2})?/[\w.-]+/[\w./-]*|~/[\w./-]*|\./[\w./-]*|https?://.*"
 )
 _CODE = re.compile(
-    r"[&*!\[-]?[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)*[(\[<].*"
+    r"[&*!\[-]?[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)*[(\[<{].*"
     r"|[&*!]?[A-Za-z_]+(?:(?:\??\.|::|->)[A-Za-z_]+)+!?|[\[(].*|[\"'`\\]+"
 )
 _SIMPLE_CODE = re.compile(r"[\w.]+(?:\(|\[\w*\]|\(\w*\))[,:;)]*")
+_BEGINS_AS_CODE = re.compile(r"(?:[a-z_]{4,40}\d*|[A-Z]{2,20}_[A-Z_]{1,40})(?:\.[A-Za-z_]{2}|[(\[;])")
 _LABELS_A_NAME = re.compile(r"""(?i)(?:name|key)\\?["']? ?[:=>] ?\\?["']?[\w.-]*\Z""")
 _IDENTIFIER = re.compile(r"[A-Za-z_-]+\.?")
 
@@ -41,9 +45,12 @@ def _is_assigned_secret(name: Name, value: Value, separator: str) -> bool:
     text, is_variable = value.text, name.is_upper and separator == "="
     if not value.is_quoted and text[0] in "=>:" and not looks_random(text):  # part of an operator
         return False
-    if text.isdigit() and not (name.is_password and not name.has_suffix) and len(text) < 12:
+    if text.isdigit() and len(text) < (4 if name.is_password and not name.has_suffix else 12):
         return False
     if not value.is_quoted and _is_code(value, is_variable=is_variable):
+        return False
+    is_doubtful = name.has_suffix or name.strength == "weak"
+    if is_doubtful and not value.is_quoted and _BEGINS_AS_CODE.match(text):
         return False
     if name.has_suffix:
         is_setting = is_variable and name.strength == "strong"
@@ -68,7 +75,7 @@ def _is_code(value: Value, *, is_variable: bool) -> bool:
     if not _CODE.fullmatch(value.text) or looks_random(word):
         return False
     # Code that ends a line has closed its brackets, or has just opened one.
-    is_left_open = len(re.findall(r"[(\[<]", word)) > len(re.findall(r"[)\]>]", word))
+    is_left_open = len(re.findall(r"[(\[<{]", word)) > len(re.findall(r"[)\]>}]", word))
     return not (value.ends_line and is_left_open and word[-1].isalnum() and looks_generated(word))
 
 
@@ -200,6 +207,8 @@ RULES = (
             'SECRET_KEY = b"@@"',
             'let token: &str = "@@";',
             'password = SecretStr("@@")',
+            'char password[] = "@@";',
+            'api_key: str | None = "@@"',
             "API Key: @@",
             "**Password:** @@",
             "- **Client secret**: `@@`",
@@ -211,6 +220,11 @@ RULES = (
         ],
         [
             "token = get_token(user)",
+            'token.content = EM_DASH_RE.sub("\\1\\u2014", text)',
+            'password: bytes = b""',
+            '{"input_tokens":18738,"cache":{"short_input_tokens":0},"kind":"usage_5m"}',
+            "tokenAuth := &transport.TokenAuth{Token: raw}",
+            'printf("password=%s\\n", password)',
             'if token=="auto" or token::KIND:',
             "signing_keys: list[PyJWK]",
             'TOKEN = r"[A-Za-z0-9]+"',
@@ -250,6 +264,10 @@ RULES = (
             "requirepass @@",
             'client.setPassword("@@");',
         ],
-        harmless=["The token is base64-encoded.", "read_token(stream2)"],
+        harmless=[
+            "Token   string\\n27\\t\\tUser string",
+            "The token is base64-encoded.",
+            "read_token(stream2)",
+        ],
     ),
 )

@@ -76,18 +76,18 @@ class Cleaner:
     def _clean(self, text: str, *, guess: bool) -> str:
         if not self.own and PLAIN_WORDS.fullmatch(text):
             return text
-        triggered = _triggers().in_text(text)
-        if not triggered and not self.own:
-            return text
-        from backtrail.base.scrub.rules import RULES
+        from backtrail.base.scrub.rules import GUESSES, LABELLED
 
+        triggered = _triggers().in_text(text)
         if _NEEDS_REPAIR in triggered:
             # A colour code in the middle of a key would hide it from the rules.
             text = repair(text)
             triggered = _triggers().in_text(text)
         for number in triggered:
-            if number >= _FIRST_RULE and (guess or not RULES[number - _FIRST_RULE].is_guess):
-                text = RULES[number - _FIRST_RULE].apply(text)
+            if number >= _FIRST_RULE:
+                text = LABELLED[number - _FIRST_RULE].apply(text)
+        for rule in GUESSES if guess else ():
+            text = rule.apply(text)
         # These come last: one that took part of a key, or of its label, would hide the rest from the rules.
         for pattern in self.own:
             text = pattern.apply(text)
@@ -97,6 +97,6 @@ class Cleaner:
 @cache
 def _triggers() -> "Triggers":
     from backtrail.base.scrub.engine import Triggers
-    from backtrail.base.scrub.rules import RULES
+    from backtrail.base.scrub.rules import LABELLED
 
-    return Triggers([_CONTROL_CLASS, *(rule.trigger for rule in RULES)])
+    return Triggers([_CONTROL_CLASS, *(rule.trigger for rule in LABELLED)])

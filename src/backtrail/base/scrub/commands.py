@@ -49,12 +49,13 @@ def _program(names: str, flags: str, *examples: str, harmless: tuple[str, ...] =
 
 
 def _unless_address(match: re.Match[str]) -> Iterator[Span]:
-    if not re.fullmatch(r"[0-9a-fA-F:/]+", match[0]):
+    if not re.fullmatch(r"[0-9a-fA-F:/*]+\W*", match[0]):
         yield from unless_placeholder(match)
 
 
 _SQL = (
-    r"(?i:identified (?:with \w{1,40} )?by|(?:with|encrypted|login|superuser|createdb|set) password)[ =]{1,3}"
+    r"(?i:identified (?:with \w{1,40} )?by|(?:with|encrypted|login|superuser|createdb|set) password"
+    r"(?: for \S{1,80} =)?)[ =]{1,3}"
     r"|PASSWORD[ (]"
 )
 _NETRC = r"\b(?:machine\s{1,9}[\w-]{1,60}[.:][\w.:-]{1,99}\s|(?:machine [\w-]{1,60}|default)\n)"
@@ -70,6 +71,15 @@ RULES = (
         "curl -b 'sessionid=@@' https://example.com",
         harmless=("curl -b cookies.txt https://example.com", "curl -u $USER:$TOKEN https://example.com"),
     ),
+    _program(
+        "curl", r"""(?:-u|--user) ["']?(?=[\w-]{16,200}:["']?(?:\s|\Z))""", "curl https://example.com -u @@:"
+    ),
+    _program("ab|skopeo|podman|buildah", rf"(?:-A|--[a-z-]{{0,5}}creds)[ =]{_USER}", "ab -A admin:@@ host/"),
+    _program("lftp", r"""-u ["']?[^\s,]{1,80},""", "lftp -u admin,@@ example.com"),
+    _program("sqlplus|sqlldr|expdp|impdp", r"\w{1,40}/(?=\S{1,80}@)", "sqlplus scott/@@@orcl"),
+    _program("xfreerdp|signtool", r"/p[: ]", "xfreerdp /u:admin /p:@@ /v:host"),
+    _program("p(?:link|scp|utty)", r"-pw ", "plink -pw @@ admin@host"),
+    _program("net user|wpa_passphrase", r"(?<=user |rase )\S{1,80} (?!/)", "net user admin @@ /add"),
     _program("https?|xh", rf"(?:-a|--auth)[ =]{_USER}", "http -a admin:@@ example.com"),
     _program(
         r"mysql\w{0,8}|mariadb(?:-\w{1,8})?|7za?|unrar|rar",
@@ -80,7 +90,8 @@ RULES = (
     ),
     _program(
         r"(?:docker|podman|buildah|nerdctl|skopeo|oras|registry|oc|az|cf|acr) login"
-        r"|mongo(?:sh|dump|restore|export|import)?|cqlsh|cypher-shell|useradd",
+        r"|mongo(?:sh|dump|restore|export|import)?|cqlsh|cypher-shell|useradd|twine upload"
+        r"|(?:unlock|create)-keychain",
         rf"-p(?:{_GAP}|=)?",
         "docker login -u shop -p @@ registry.example.com",
         "az login --service-principal -u shop -p '@@'",
@@ -128,6 +139,7 @@ RULES = (
         examples=[
             "CREATE ROLE app WITH LOGIN PASSWORD '@@';",
             "alter user app with password '@@';",
+            "SET PASSWORD FOR 'app'@'%' = '@@';",
             "CREATE USER 'app'@'%' IDENTIFIED BY '@@';",
         ],
     ),

@@ -12,7 +12,7 @@ from typing import Any
 from backtrail.base.scrub.marks import Span, redact
 
 try:
-    import re2
+    import re2 as re2
 except ImportError:
     re2 = None
 
@@ -38,9 +38,8 @@ class Rule:
         *,
         examples: Sequence[str],
         harmless: Sequence[str] = (),
-        is_guess: bool = False,
     ) -> None:
-        self.trigger, self.examples, self.harmless, self.is_guess = trigger, examples, harmless, is_guess
+        self.trigger, self.examples, self.harmless = trigger, examples, harmless
         self._pattern, self._locate = pattern, locate
 
     def apply(self, text: str) -> str:
@@ -48,15 +47,15 @@ class Rule:
 
     def _secrets(self, text: str) -> Iterator[Span]:
         # One byte for each character, so that the trigger's offsets fit the text.
-        narrow, position = text.encode("ascii", "replace"), 0
+        narrow, position, done = text.encode("ascii", "replace"), 0, 0
         while found := self._finder.search(narrow, position):
             # Never going back is what keeps the time linear.
             begins, position = found.span()
             if match := self._compiled.match(text, begins):
                 position = max(position, match.end())
                 for start, end in self._locate(match):
-                    position = max(position, end)
-                    yield start, end
+                    yield max(start, done), end
+                    position, done = max(position, end), end
 
     @cached_property
     def _finder(self) -> Any:

@@ -42,6 +42,12 @@ class Name(NamedTuple):
     has_suffix: bool
 
 
+def is_about_something_else(name: str) -> bool:
+    """Whether its last word, as in `request_id` or `tokenHash`, says that the value is no secret."""
+    words = _WORD.findall(name)
+    return bool(words and _ABOUT.fullmatch(words[-1].lower()))
+
+
 def name_at(text: str, start: int, end: int) -> Name | None:
     """`start` and `end` are those of a match of `NAME`. None if the name marks no secret."""
     head = _HEAD.search(text[max(0, start - 60) : start].rpartition("\n")[2])

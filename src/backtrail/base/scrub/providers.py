@@ -1,11 +1,10 @@
 """Secrets that show what they are: private key blocks, and keys in a provider's own format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from backtrail.base.scrub.engine import Rule
 from backtrail.base.scrub.marks import Span
-from backtrail.base.scrub.values import looks_generated
 
 _HEX, _ALNUM, _URL_SAFE = "[0-9a-fA-F]", "[A-Za-z0-9]", r"[\w-]"
 # A key may follow an escaped newline or a URL escape, but not the rest of a word.
@@ -26,6 +25,17 @@ def unless_words(match: re.Match[str]) -> Iterator[Span]:
 def _key(prefix: str, alphabet: str, least: int, *examples: str, rest: str = "") -> Rule:
     pattern = f"{_START}(?P<secret>(?:{prefix}){alphabet}{{{least},}}{rest})"
     return Rule(f"(?:{prefix}){alphabet}{{6}}", pattern, unless_words, examples=examples)
+
+
+def _around(head: str, middle: str, tail: str, examples: list[str], harmless: Sequence[str] = ()) -> Rule:
+    """A key that is found by its `middle`, since its `head` is like too much other text."""
+
+    def locate(match: re.Match[str]) -> Iterator[Span]:
+        at = match.start()
+        if found := re.compile(rf"{head}\Z", re.ASCII).search(match.string, max(0, at - 40), at):
+            yield found.start(), match.end()
+
+    return Rule(middle, middle + tail, locate, examples=examples, harmless=harmless)
 
 
 def _with_dots(match: re.Match[str]) -> Iterator[Span]:
@@ -50,7 +60,7 @@ RULES = (
     _key(
         "xai-|pplx-|nvapi-|tvly-|pypi-|lin_api_|ntn_|sbp_|sb_secret_|GOCSPX-|AGE-SECRET-KEY-|dckr_[op]at_|nfp_"
         "|pscale_(?:tkn|pw|oauth)_|sntry[su]_|gl(?:sa|c)_|sgp_|lsv2_|pcsk_|figd_|tskey-|CFPAT-|xkeysib-|p8e-"
-        "|sq0(?:atp|csp)-|tfp_|bkua_|CCIPAT_|fo1_|rnd_|sha256~",
+        "|FLWSECK[-_]|HRKU-|pat-(?:na|eu)1-|amzn\\.mws\\.|tfp_|bkua_|CCIPAT_|fo1_|rnd_|sha256~",
         _URL_SAFE,
         24,
         "dckr_pat_<alnum 27>",
@@ -63,13 +73,14 @@ RULES = (
         "AIza|AQVN|ATATT3|ATBB|AKCp", _URL_SAFE, 28, "AIza<alnum 35>", "ATBB<alnum 32>", rest=r"(?:=\w{8})?"
     ),
     _key(
-        r"ya29\.|SG\.|hv[sb]\.|dp\.(?:pt|sa|ct|st\.\w{1,20})\.",
+        r"dt0c01\.|sk\.eyJ|ya29\.|SG\.|hv[sb]\.|dp\.(?:pt|sa|ct|st\.\w{1,20})\.",
         _URL_SAFE,
         20,
         "SG.<alnum 22>.<alnum 43>",
         "dp.pt.<alnum 43>",
         rest=r"(?:\.[\w-]{20,})*",
     ),
+    _key("sq0(?:atp|csp)-", _URL_SAFE, 22, "sq0atp-<alnum 22>"),
     _key("gh[pousr]_|github_pat_", r"\w", 20, "ghp_<alnum 36>"),
     _key(
         "gl(?:pat|dt|rtr?|cbt|ptt|ft|ffct|oas|soat|imt|agent)-|GR1348941",
@@ -82,7 +93,9 @@ RULES = (
     _key(r"xox[a-z](?:\.xox[a-z])?-|xapp-", "[A-Za-z0-9-]", 10, "xoxb-<digits 12>-<alnum 24>"),
     _key("AKIA|ASIA|ABIA|ACCA", "[A-Z0-9]", 16, "AKIA<upper 16>", rest="(?![a-z])"),
     _key("LTAI|NR(?:AK|II|JS|AA|IQ)-", _URL_SAFE, 19, "NRAK-<upper 27>", "NRJS-<hex 19>", "LTAI<alnum 20>"),
-    _key("dapi|SK|pul-|key-", _HEX, 32, "dapi<hex 32>-2", "SK<hex 32>", "pul-<hex 40>", rest=r"(?:-\d)?\b"),
+    _key(
+        "dapi|SK|pul-|key-|fc-", _HEX, 32, "dapi<hex 32>-2", "SK<hex 32>", "pul-<hex 40>", rest=r"(?:-\d)?\b"
+    ),
     _key("PMAK-", "[0-9a-fA-F-]", 50, "PMAK-<hex 24>-<hex 34>"),
     _key("A3-", "[A-Z0-9-]", 36, "A3-<upper 6>-<upper 11>-<upper 5>-<upper 5>-<upper 5>"),
     # It takes in the whole run, dots or not, so that no part of that is read twice.
@@ -92,22 +105,19 @@ RULES = (
         _with_dots,
         examples=["eyJ<alnum 17>.eyJ<alnum 20>.<alnum 43>"],
     ),
-    Rule(  # Telegram
-        r"\d{6}\d{0,10}:A[\w-]{6}",
-        r"(?P<secret>\d{6,16}:A[\w-]{34})(?![\w-])",
-        examples=["<digits 10>:AA<alnum 33>", "https://api.telegram.org/bot<digits 9>:AA<alnum 33>/getMe"],
+    _around(  # Telegram
+        r"\d{6,16}",
+        r":A[\w-]{6}",
+        r"[\w-]{28}(?![\w-])",
+        ["<digits 10>:AA<alnum 33>", "https://api.telegram.org/bot<digits 9>:AA<alnum 33>/getMe"],
     ),
-    Rule(  # Discord
-        r"\b[MNO][\w-]{1,27}\.[\w-]{6}\.[\w-]{6}",
-        r"(?P<secret>[MNO][\w-]{22,27}\.[\w-]{6}\.[\w-]{27,})",
-        lambda match: [match.span()] if looks_generated(match[0]) else [],
-        examples=["MT<alnum 21>4.G<alnum 5>.<alnum 37>7"],
-        harmless=["NotificationCenterDelegate.shared.registerForRemoteNotifications"],
+    _around(  # Discord
+        r"\b[MNO](?=[\w-]*(?:\d|[A-Z]{2}))[\w-]{22,27}",
+        r"\.[\w-]{6}\.[\w-]",
+        r"[\w-]{26,}",
+        ["MT<alnum 21>4.G<alnum 5>.<alnum 37>7"],
+        ["NotificationCenterDelegate.shared.registerForRemoteNotifications"],
     ),
-    Rule(  # Microsoft Entra
-        r"[\w~.]{3}\dQ~", r"(?P<secret>[\w~.]{3}\dQ~[\w~.-]{31,})", examples=["<alnum 3>8Q~<alnum 34>"]
-    ),
-    Rule(  # Mailchimp
-        r"\b[0-9a-f]{1,32}-us\d", r"(?P<secret>[0-9a-f]{32}-us\d\d?)\b", examples=["<hex 32>-us14"]
-    ),
+    _around(r"[\w~.]{3}\d", "Q~", r"[\w~.-]{31,}", ["<alnum 3>8Q~<alnum 34>"]),  # Microsoft Entra
+    _around(r"\b[0-9a-f]{32}", r"-us\d", r"\d?\b", ["<hex 32>-us14"]),  # Mailchimp
 )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from backtrail.base.scrub.engine import Rule
 from backtrail.base.scrub.marks import Span
@@ -27,6 +28,7 @@ _BEFORE_HEX_CHECKSUM = re.compile(
 _FILE_NAME_AFTER = re.compile(r" [ *]\S")
 _CHECKSUM_LENGTHS = (56, 60, 64, 96, 128)
 _HASH_OR_UUID = re.compile(r"(?<![0-9A-Za-z])[0-9a-fA-F]{4,}+(?![0-9A-Za-z])")
+_UNLIKE_WORDS = re.compile(r"[0-9][A-Za-z]|[A-Z][0-9]|[a-z][A-Z]{1,9}[a-z][A-Z]|[0-9]{41}")
 _TOKEN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|^[^aeiouy]+$|q(?![ul]|$)|j[^aeious]|[^aeiounrt]z[^aeiouyz]")
 _SEPARATORS = re.compile(r"[/_-]")
@@ -39,6 +41,8 @@ def _secrets(match: re.Match[str]) -> Iterator[Span]:
     if text[start] in "+-" and text[start - 1 : start] == "\n":  # a diff's sign
         start += 1
     run = text[start:end]
+    if not _may_hold_a_secret(run[:_LOOK_AT]) and len(run) <= _LOOK_AT:
+        return
     if _NAMES_ITS_ALGORITHM.match(run) or _is_labelled_checksum(text, start):
         return
     if _is_random(run):
@@ -52,6 +56,15 @@ def _secrets(match: re.Match[str]) -> Iterator[Span]:
                 if len(set(found[0])) >= 4 and not _is_hex_checksum(text, *found.span()):
                     yield found.span()
         start += len(part) + 1
+
+
+@lru_cache(maxsize=4096)
+def _may_hold_a_secret(run: str) -> bool:
+    """Most runs are paths and long names, and the same ones come again and again."""
+    if not _UNLIKE_WORDS.search(run):
+        return False
+    parts = {run, *(part for part in run.split("/") if len(part) >= MIN_LENGTH)}
+    return any(map(_is_random, parts)) or bool(_LONG_HEX.search(run))
 
 
 def _is_labelled_checksum(text: str, start: int) -> bool:
@@ -84,6 +97,7 @@ def _is_single_case_key(run: str) -> bool:
     return len(re.findall(r"[A-Za-z][0-9]", run)) >= len(run) / 12
 
 
+@lru_cache(maxsize=4096)
 def _plain_length(part: str) -> float:
     """How many characters of one path or name segment read as words."""
     tokens = _TOKEN.findall(part)
@@ -120,6 +134,5 @@ RULES = (
             "Digest: sha256:<hex 64>",
             '"plug": {:hex, :plug, "1.15.3", "<hex 64>", [:mix], [], "hexpm", "<hex 64>"},',
         ],
-        is_guess=True,
     ),
 )

@@ -10,7 +10,7 @@ from backtrail.base.scrub.values import is_placeholder, looks_generated, looks_r
 
 # From a header's name to its value: in a request, in JSON, or in a call that sets it.
 _IS = r"""[\\"'\]]{0,3} {0,3}(?:=>|[:=,]) {0,3}\[?[bf]?[\\"'`]{0,3}"""
-_SCHEME = r"(?:[A-Z]?[a-z]{2,15}|[A-Z]{1,8}|-){1,6}+"
+_SCHEME = r"(?:[A-Z]?[a-z]{2,15}|[A-Z]{1,8}|-){1,6}+\d?"
 _USER = r"""://[^\s:/"'<>\[]{0,128}:"""
 
 
@@ -39,7 +39,8 @@ def _if_generated(match: re.Match[str]) -> Iterator[Span]:
 
 _WEBHOOK = (
     r"(?:hooks\.slack\.com/\w{1,20}/|discord(?:app)?\.com/api/webhooks/|\.office(?:365)?\.com/webhook(?:b2)?/"
-    r"|hooks\.zapier\.com/hooks/catch/|hc-ping\.com/)"
+    r"|hooks\.zapier\.com/hooks/catch/|hc-ping\.com/|/open-apis/bot/v2/hook/|\.infura\.io/v3/"
+    r"|\.alchemy\.com/v2/)"
 )
 
 RULES = (
@@ -62,6 +63,7 @@ RULES = (
             "curl -H 'Authorization: SSWS @@' https://example.com",
             '{"Proxy-Authorization": "Basic @@"}',
             'req.Header.Set("Authorization", "Bot @@")',
+            "Authorization: OAuth2 @@",
             "Authorization: DeepL-Auth-Key @@",
         ],
         harmless=["Authorization: required for every route", 'headers["Authorization"] = f"Bearer {token}"'],
@@ -96,5 +98,12 @@ RULES = (
         unless_placeholder,
         examples=["postgres://app:@@@db.internal:5432/shop", "redis://:@@@localhost"],
         harmless=["http://localhost:8080/users/@me", "postgres://app:${PASSWORD}@db/shop"],
+    ),
+    Rule(  # Go's addresses for MySQL
+        r":[^\s:]{1,128}@(?:tcp|unix)\(",
+        r":(?P<secret>\S{1,128}?)@(?:tcp|unix)\(",
+        unless_placeholder,
+        examples=["root:@@@tcp(127.0.0.1:3306)/shop"],
+        harmless=["%s:%s@tcp(%s)/shop"],
     ),
 )

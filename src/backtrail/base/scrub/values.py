@@ -18,15 +18,16 @@ _QUOTED = re.compile(
 _WORD = re.compile(rf"[^\s\u3000-\u303f\uff00-\uff0f]{{1,{_JUDGED_LENGTH}}}")
 _REST_OF_WORD = re.compile(r"""[^\s"'`\\]*""")
 _LINE_END = re.compile(r"[ \t]{0,80}(?:\n|\Z)|[ \t]{1,80}(?:#|//)")
-# The next field of a query or a connection string, the next line of escaped text, or a closing tag.
+# The next field of a query, a connection string or JSON, the next line of escaped text, or a closing tag.
 _NEXT_FIELD = re.compile(
-    r"[;&,](?=(?:[A-Za-z][a-z]{2,20}|[A-Z]{3,20})[\w.-]{0,40}=)|\\[nr](?=$|\\|[A-Za-z_]{3,40}[=:])|</[\w:.-]+>"
+    r"[;&,](?=(?:[A-Za-z][a-z]{2,20}|[A-Z]{3,20})[\w.-]{0,40}=)|</[\w:.-]+>"
+    r"""|\\[nr](?=$|\\|[A-Za-z_]{3,40}[=:]|\w{1,12}\\t|"[,)]?$)|(?<=\d)(?:[}\]]*,\\?"[a-z]{2}|[}\]]+\\?",)"""
 )
 _CLOSERS = re.compile(r"""[,;)}\]"'`\\]+$""")
 _GOES_ON_AS_CODE = re.compile(r"\)[.\[:]")
 _AFTER_STRING = re.compile(r"""[,;:)}\]>.|*"'`?!+%]|\\[nr"']|/>|&&|</|[^\x00-\x7f]|\\$""")
 _PLACEHOLDER = re.compile(
-    r"\$[A-Z_][A-Z_\d]*|\$[a-z_]+|\$\d|%\w+%|%s|[*xX.…•]+|[\[|>]|\$\{\w+\}|\{\{?[\w.]*\}?\}"
+    r"\$[A-Z_][A-Z_\d]*|\$[a-z_]+|\$\d|%\w+%|%[sqv]|[*xX.…•]+|[\[|>]|\$\{\w+\}|\{\{?[\w.]*\}?\}"
 )
 _MAY_BE_PLACEHOLDER = re.compile(r"[$#%]?[{(]|<|\$env:|\$[a-z]+[A-Z_-]")
 _SPOKEN = re.compile(

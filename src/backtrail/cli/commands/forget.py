@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -47,21 +48,18 @@ def command(
         if undo:
             _undo(workspace, session_id, project, as_json)
             return
-        result = forget(
-            workspace,
-            session_id,
-            project=project,
-            confirm=lambda plan: not dry_run and (yes or _ask(plan)),
-            tell_remotes=_tell_remotes,
-        )
+        confirm = partial(_confirm, dry_run=dry_run, yes=yes)
+        result = forget(workspace, session_id, project=project, confirm=confirm, tell_remotes=_tell_remotes)
         if as_json:
             print_json(workspace.envelope(result))
             return
         click.echo(_summary("Forgot" if result.deleted else "Would forget", result))
-        if result.still_held_by:
+        # Remotes were named first, and one that did not answer has a warning.
+        holders = [each for each in result.still_held_by if each.kind != "remote"]
+        if holders:
             click.echo("These still hold some of the text, and backtrail does not change them:")
-        transcripts = [each for each in result.still_held_by if each.kind == "transcript"]
-        for holder in result.still_held_by:
+        transcripts = [each for each in holders if each.kind == "transcript"]
+        for holder in holders:
             if holder not in transcripts[_MOST_LISTED:]:
                 click.echo(f"  {holder.kind}: {holder.place}")
         if len(transcripts) > _MOST_LISTED:
@@ -94,10 +92,18 @@ def _summary(verb: str, plan: "Forgetting") -> str:
     return "\n".join(lines)
 
 
-def _ask(plan: "Forgetting") -> bool:
-    click.echo(_summary("This erases", plan), err=True)
+def _confirm(plan: "Forgetting", *, dry_run: bool, yes: bool) -> bool:
+    must_ask = not (dry_run or yes)
+    if must_ask:
+        click.echo(_summary("This erases", plan), err=True)
     if remotes := [holder.place for holder in plan.still_held_by if holder.kind == "remote"]:
-        click.echo(f"It is erased from these remotes too: {', '.join(remotes)}.", err=True)
+        click.echo(
+            f"Forgetting syncs with these remotes, and erases there too: {', '.join(remotes)}.", err=True
+        )
+    return _ask() if must_ask else not dry_run
+
+
+def _ask() -> bool:
     click.echo("Go on? [y/N] ", err=True, nl=False)
     answer = sys.stdin.buffer.readline(100) if sys.stdin else b""
     if not answer.endswith(b"\n") or not sys.stdin.isatty():

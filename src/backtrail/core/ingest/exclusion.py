@@ -34,8 +34,22 @@ class Exclusions:
         if place not in self._verdicts:
             folders = [*map(self._clean.path, self.folders)] if REDACTED in place else self.folders
             forms = {place, os.path.realpath(place)} if os.path.isabs(place) else {place}
-            self._verdicts[place] = any(is_within(form, folder) for form in forms for folder in folders)
+            is_named = any(is_within(form, folder) for form in forms for folder in folders)
+            self._verdicts[place] = is_named or self._is_on_disk_within(place)
         return self._verdicts[place]
+
+    def _is_on_disk_within(self, place: str) -> bool:
+        """A bind mount, or a Mac's /System/Volumes/Data, leads to the same folder without being a link."""
+        above = map(_on_disk, (Path(place), *Path(place).parents)) if os.path.isabs(place) else ()
+        return not {*filter(None, map(_on_disk, self.folders))}.isdisjoint(above)
+
+
+def _on_disk(path: str | Path) -> tuple[int, int] | None:
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return (found.st_dev, found.st_ino) if found.st_ino else None  # some network disks number nothing
 
 
 def drop_excluded(store: Store, exclusions: Exclusions, scan: Scan, *, is_new: bool) -> int:

@@ -15,18 +15,19 @@ from backtrail.base.log import ignoring, log_step
 from backtrail.base.paths import Paths
 from backtrail.base.scrub import REDACTED, Cleaner
 from backtrail.base.text.prose import count
-from backtrail.core.ingest import new_patterns
-from backtrail.core.ingest.archive import Archive
+from backtrail.core.ingest import new_patterns, other_copies
 from backtrail.core.ingest.duplicates import drop_yielded, merge_duplicates
-from backtrail.core.ingest.exclusion import Exclusions, drop_excluded
+from backtrail.core.ingest.exclusion import Exclusions
 from backtrail.core.ingest.format_drift import drifted_sources
-from backtrail.core.ingest.job import Done, Failed, Job, parser_version, run_job
+from backtrail.core.ingest.job import Done, Failed, Job, parser_version, read_whole, run_job
 from backtrail.core.ingest.lost_worktrees import link_lost_worktrees
+from backtrail.core.ingest.new_settings import apply_settings, are_exclusions_applied
 from backtrail.core.ingest.scan import Found, Identity, Scan, is_current, scan_sources
 from backtrail.errors import StoreError
 from backtrail.sources.base import Source
-from backtrail.store import checkpoints, removal, rescrub, sessions, writer
+from backtrail.store import checkpoints, removal, rescrub, sessions, turns, writer
 from backtrail.store.database import Store
+from backtrail.store.other_copies import keep_own_turns
 from backtrail.store.records import Batch
 
 # (what is being done, how much of it is done, how much there is)
@@ -100,13 +101,17 @@ class Refresh:
             return self._without_writing(scan, must_scrub)
         if must_scrub:
             new_patterns.refuse_destructive(store, self._clean)
-        if must_scrub or not self._exclusions_are_current() or self._stale(scan):
+        has_new_settings = must_scrub or not are_exclusions_applied(store, self._exclusions)
+        if has_new_settings or self._stale(scan) or self._unread_copies(scan):
             # Nothing may be shown from rows that the current rules have not seen.
             wait = None if must_scrub and store.meta("scrubber") else options.wait
             with exclusive(self._paths.store_lock("refresh"), wait) as won:
                 if won:
-                    self._apply_settings(scan)
+                    for warning in apply_settings(store, self._paths, self._clean, self._exclusions, scan):
+                        self._warn(warning)
+                    turns.recount_outdated(store)
                     self._read(self._stale(scan))
+                    self._read_other_copies(scan)
                     merge_duplicates(store, scan)
                 else:
                     self._report.complete = not self._stale(scan)
@@ -132,41 +137,6 @@ class Refresh:
     def _warn(self, message: str) -> None:
         if (cleaned := self._clean.path(message)) not in self._report.warnings:
             self._report.warnings.append(cleaned)
-
-    def _exclusions_are_current(self) -> bool:
-        return bool(self._store.meta("exclude") == self._exclusions.version)
-
-    def _apply_settings(self, scan: Scan) -> None:
-        must_scrub = not rescrub.is_scrubbed(self._store, self._clean)
-        is_new = not self._exclusions_are_current()
-        # First, while the stored folders are as the last rules left them.
-        hidden = drop_excluded(self._store, self._exclusions, scan, is_new=is_new)
-        if must_scrub:
-            self._scrub_again(scan)
-        if is_new:
-            if self._exclusions.folders:
-                self._paths.clear_quotations()
-            if hidden:
-                self._warn(
-                    f"`exclude` hides {count(hidden, 'session')} of which the store has the only full copy, "
-                    "so it is kept. `backtrail forget --project PATH` deletes it."
-                )
-            with self._store.transaction():
-                checkpoints.forget_unstored(self._store)
-                self._store.set_meta("exclude", self._exclusions.version)
-
-    def _scrub_again(self, scan: Scan) -> None:
-        store = self._store
-        self._paths.clear_quotations()
-        if store.meta("scrubber"):
-            removal.schedule_purge(store)
-        archive = Archive(store, scan)
-        changed = sessions.sessions_by_pk(store, list(rescrub.rescrub(store, self._clean)))
-        new_patterns.accept(store, self._clean)
-        if lost := sum(archive.is_only_copy([row]) for row in changed):
-            self._warn(
-                f"The new redaction rules took text from {count(lost, 'session')} that only the store has."
-            )
 
     def _stale(self, scan: Scan) -> list[Found]:
         options = self._options
@@ -198,7 +168,7 @@ class Refresh:
         with closing(self._results(waiting)) as results:
             for item, result in results:
                 if isinstance(result, Failed):
-                    self._failures.append(f"{item.source.name}: cannot read {item.ref.path}: {result.reason}")
+                    self._note_failure(item, result)
                 elif self._commit(item, result):
                     changed.add(item.identity)
                     if result.more:
@@ -215,7 +185,7 @@ class Refresh:
         size = min(subprocesses.usable_cores(), _MOST_WORKERS, len(waiting))
         unread = sum(item.ref.size for item in waiting if item.identity not in self._resumable)
         if size < 2 or unread < _PARALLEL_FROM_BYTES or self._deadline is not None:
-            while waiting and (self._deadline is None or time.monotonic() < self._deadline):
+            while waiting and self._has_time():
                 item = waiting.popleft()
                 yield item, run_job(self._job(item))
             return
@@ -231,6 +201,31 @@ class Refresh:
                     running[workers.submit(self._job(item))] = item
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     yield running.pop(future), future.result()
+
+    def _has_time(self) -> bool:
+        return self._deadline is None or time.monotonic() < self._deadline
+
+    def _unread_copies(self, scan: Scan) -> list[Found]:
+        since = self._options.since or 0
+        return [item for item in other_copies.unread_copies(self._store, scan) if item.ref.modified >= since]
+
+    def _read_other_copies(self, scan: Scan) -> None:
+        for item in self._unread_copies(scan):
+            if not self._has_time():
+                return
+            for result in read_whole(
+                Job(item.source, item.ref, self._clean.patterns, None, self._keep_diffs)
+            ):
+                if isinstance(result, Failed):
+                    self._note_failure(item, result)
+                    break
+                if not self._is_excluded(item, result.batch):
+                    keep_own_turns(self._store, result.batch)
+            else:
+                other_copies.note_as_read(self._store, item)
+
+    def _note_failure(self, item: Found, failed: Failed) -> None:
+        self._failures.append(f"{item.source.name}: cannot read {item.ref.path}: {failed.reason}")
 
     def _job(self, item: Found) -> Job:
         state = (

@@ -12,8 +12,8 @@ _NETWORK = re.compile(
     r"|(?:fuse\.)?(?:sshfs|rclone|s3fs|glusterfs)"
 )
 _SYNCED_FOLDER = re.compile(
-    r"Dropbox(?: \(.*\))?|OneDrive(?: ?- ?.*)?|Google ?Drive.*|My Drive|iCloud ?Drive|Mobile Documents|CloudStorage"
-    r"|Nextcloud|ownCloud|pCloudDrive|SynologyDrive"
+    r"Dropbox(?: \(.*\))?|OneDrive(?: ?- ?.*)?|Google ?Drive.*|My Drive|iCloud ?Drive"
+    r"|Mobile Documents|CloudStorage|Nextcloud|ownCloud|pCloudDrive|SynologyDrive"
 )
 # What Syncthing, Dropbox and Resilio leave at the top of a folder that they copy.
 _SYNC_MARKERS = (".stfolder", ".dropbox.cache", ".sync/ID")

@@ -22,8 +22,8 @@ from backtrail.store import removal, sessions
 from backtrail.store.removal import Family
 from backtrail.store.sessions import SessionRow, every_session
 
-# Below this, "most of the store" means nothing.
-_FEWEST_THAT_ALARM = 3
+# Below these, "most of the store" means nothing.
+_FEWEST_THAT_ALARM, _FEWEST_ONLY_COPIES_THAT_ALARM = 3, 2
 
 
 class Verdict(Struct, kw_only=True):
@@ -54,10 +54,15 @@ def prune(
     verdicts = [verdict for verdict, _ in _Judge(workspace, is_attended=bool(confirm)).verdicts()]
     result = Pruning(verdicts=verdicts)
     doomed = {(verdict.source, verdict.id) for verdict in verdicts if not verdict.keep}
-    if not confirm and len(doomed) >= _FEWEST_THAT_ALARM and len(doomed) * 2 > len(verdicts):
+    lost = sum(verdict.only_copy and not verdict.keep for verdict in verdicts)
+    # A large import would otherwise hide that every agent's session is about to go.
+    at_stake = sum(verdict.source not in IMPORTED for verdict in verdicts)
+    are_many = len(doomed) >= _FEWEST_THAT_ALARM or lost >= _FEWEST_ONLY_COPIES_THAT_ALARM
+    if not confirm and are_many and len(doomed) * 2 > at_stake:
         workspace.warn(
-            f"Pruning would drop {len(doomed)} of {count(len(verdicts), 'session')}, so unattended it "
-            "stops and drops none. Check the clock and max_age_days, or confirm it with `backtrail prune --yes`."
+            f"Pruning would drop {len(doomed)} of {count(at_stake, 'session')}, so unattended it "
+            "stops and drops none. Check the clock and max_age_days, or confirm it with "
+            "`backtrail prune --yes`."
         )
     elif doomed and not dry_run and (not confirm or confirm(verdicts)):
         with no_refresh(workspace), workspace.store.transaction():
@@ -67,7 +72,6 @@ def prune(
                     removal.delete_family(workspace.store, family, "pruned")
                     result.dropped += 1
         purge_store(workspace)
-    lost = sum(verdict.only_copy and not verdict.keep for verdict in verdicts)
     if lost and result.dropped:
         workspace.warn(f"Pruning dropped the only copy of {count(lost, 'session')}: the transcript is gone.")
     elif lost:

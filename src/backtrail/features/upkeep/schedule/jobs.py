@@ -23,6 +23,7 @@ DESCRIPTIONS: dict[JobName, str] = {
 _TIME = re.compile(r"(\d{1,2})(?:[:.h]?(\d{2})(?::00)?)? ?(?:([ap])\.?m\.?)?")
 _PASSED_AS_IS = re.compile(
     r"(?:PYTHON)?PATH|LANG|MODEL|OLLAMA_HOST|OPENAI_BASE_URL|(?:BACKTRAIL|HF_HUB)_OFFLINE"
+    r"|PG(?:PASSFILE|SERVICEFILE|SSLMODE|SSLROOTCERT|SSLCERT|SSLKEY)"
 )
 # Variables that move an agent's, a plugin's or a cache's folder are named alike.
 _NAMES_A_PLACE = re.compile(r"(?!XDG_RUNTIME_DIR)[A-Z][A-Z0-9_]*_(?:HOME|DIR|DB|CACHE|APPDATA|PORTABLE)")
