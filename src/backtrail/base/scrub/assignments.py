@@ -252,8 +252,9 @@ RULES = (
     ),
     Rule(
         # The value has a digit, a symbol or a capital inside it, which few words do.
-        rf"(?i:pass(?:word|wd|phrase)?|secret|token|key){_SAYS}[^\s=:][a-z]{{0,40}}[!-+/-9;-@A-^{{-~]",
-        rf"(?P<name>[A-Za-z]+){_SAYS}",
+        rf"(?i:[\w.-]pass|pass(?:word|wd|phrase)|secret|token|key){_SAYS}"
+        r"[^\s=:][a-z]{0,40}[!-+/-9;-@A-^{-~]",
+        rf"(?P<name>[\w.-][A-Za-z]+){_SAYS}",
         _named(_is_spoken_secret),
         examples=[
             "The password is @@",

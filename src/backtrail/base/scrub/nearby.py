@@ -50,8 +50,11 @@ def _secret(match: re.Match[str]) -> Iterator[Span]:
         return
     if (label := _OWN_LABEL.search(before[-48:])) and is_about_something_else(label[1]):
         return
-    is_hex_key = _HEX_KEY.fullmatch(value.text) and not text.startswith("  ", value.span[1])  # md5sum's
-    if is_hex_key or (looks_random(value.text) and not _NOT_A_SECRET.fullmatch(value.text)):
+    if _HEX_KEY.fullmatch(value.text):
+        is_secret = not text.startswith("  ", value.span[1])  # as md5sum lists files
+    else:
+        is_secret = looks_random(value.text) and not _NOT_A_SECRET.fullmatch(value.text)
+    if is_secret:
         yield value.span
 
 
