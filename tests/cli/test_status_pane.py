@@ -70,6 +70,15 @@ def test_enter_goes_to_the_pane_and_pasted_text_presses_no_key(history, machine,
     watch.see("1 idle")
 
 
+def test_a_session_with_no_prompt_yet_says_so(history, start):
+    session = history.claude()
+    session.path.unlink()
+    history.run_claude(session, "idle")
+    watch = start()
+    watch.see("1 idle")
+    watch.press("d", then="It has no conversation yet.")
+
+
 def test_an_agent_that_fails_in_its_window_leaves_its_words_there(history, machine, start):
     machine.install("claude", prints="No such conversation", code=3)
     end(history.run_claude(history.claude("migrate"), "busy"))

@@ -7,7 +7,7 @@ from functools import partial
 
 from backtrail.base.scrub import repair
 from backtrail.cli import status_actions as actions
-from backtrail.cli.output import fit, style
+from backtrail.cli.output import fit, style, width_of
 from backtrail.cli.screen import Screen
 from backtrail.cli.status_view import Row, footnotes, heading, room, row_blocks, rows_of
 from backtrail.core.live.watch import POLL_SECONDS, Watcher
@@ -81,6 +81,8 @@ class Pane:
         lines = self._table(width, space) if self._diff is None else self._diff[self._scrolled :][: space + 1]
         if len(lines) > space:
             lines[space - 1 :] = [style("…more below", dim=True)]
+        # Wrapping is off, so the last column of a line that is too long shows its last character.
+        lines = [f"{line}…" if width_of(line) > width else line for line in lines]
         self._screen.draw([*lines, *[""] * (space - len(lines)), *footer])
 
     def _action(self, key: str) -> Callable[[], str] | None:
@@ -100,14 +102,14 @@ class Pane:
             "d": partial(self._open_diff, full_id),
             "x": partial(self._mark_done, full_id),
         }
+        if key in ("h", "d", "x") and row.session and not row.session.source_path:
+            return lambda: "It has no conversation yet."
         return by_key.get(key)
 
     def _ask_successor(self, row: Row) -> str:
         subject, live = row.subject, row.session.live if row.session else None
         hand_off = partial(actions.hand_off, self._workspace, self._screen, subject.full_id)
-        installed = [
-            each for each in successors(self._workspace, subject.source, subject.host) if each.is_installed
-        ]
+        installed = [each for each in successors(self._workspace, subject.full_id) if each.is_installed]
         offers = [
             *((each.label, each.source) for each in installed[:_MOST_CHOICES]),
             ("copy the brief", None),

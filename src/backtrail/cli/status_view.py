@@ -74,17 +74,20 @@ def heading(status: Status) -> list[str]:
 
 
 def row_blocks(rows: Sequence[Row], width: int) -> Iterator[list[str]]:
-    """The lines of each row. In a narrow pane the title gets a line of its own."""
+    """The lines of each row. In a narrow pane the title gets a line of its own, and then the place too."""
     table = [_cells(row) for row in rows]
     widths = [max(map(width_of, column)) for column in zip(*table, strict=True)]
     is_narrow = sum(widths) + 2 * len(widths) + _LEAST_TITLE > width
     for row, cells in zip(rows, table, strict=True):
         padded = [cell + " " * (room - width_of(cell) + 2) for cell, room in zip(cells, widths, strict=True)]
-        start = f"  {style(row.subject.agent, dim=True)}  " if is_narrow else "".join(padded)
+        lines, start = [], "".join(padded)
+        if is_narrow and sum(widths) + 2 * (len(widths) - 1) <= width:
+            lines, start = [start.rstrip()], "  "
+        elif is_narrow:
+            lines, start = ["".join(padded[:4]).rstrip(), f"  {cells[4]}"], "  "
         live = row.session.live if row.session else None
         badges = " [same name]" * live.name_collides + " [no terminal]" * live.detached if live else ""
         title = fit(row.subject.title, max(_LEAST_TITLE, width - width_of(start) - len(badges)))
-        lines = ["".join(padded[:3]) + cells[4]] if is_narrow else []
         lines.append(start + style(title, bold=bool(row.need)) + (badges and style(badges, fg="magenta")))
         yield lines + _detail_lines(row, max(_LEAST_TITLE, width - 4))
 

@@ -113,7 +113,7 @@ class Picker(Browser):
     def _ask_successor(self, workspace: Workspace, entry: Entry) -> None:
         from backtrail.features.resume.successors import successors
 
-        agents = successors(workspace, entry.row.source, entry.row.host)
+        agents = successors(workspace, entry.full_id)
         options: list[tuple[str, Action, str]] = [
             (each.label, partial(self._hand_off, to=each.source), "" if each.is_installed else "not on PATH")
             for each in agents

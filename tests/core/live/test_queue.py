@@ -1,5 +1,6 @@
 import time
 
+import click
 import pytest
 
 from backtrail.cli.status_view import status_lines
@@ -160,6 +161,18 @@ def test_a_long_command_is_whole_or_says_what_is_missing(length, ending, history
     command = "\n".join(f"step {number}" for number in range(length))
     history.run_claude(history.claude("deploy").call("Bash", command=command), "waiting", "permission prompt")
     assert ending in status_lines(workspace, current_status(workspace), 44)[-1]
+
+
+@pytest.mark.parametrize("width", [44, 72, 120])
+def test_worktrees_are_told_apart_at_any_width(width, history, workspace):
+    branches = ["feature/checkout-page", "feature/search-box", "fix/totals"]
+    for branch in branches:
+        session = history.claude()
+        session.branch = branch
+        history.run_claude(session.prompt("Carry on with the work on this branch").reply("Done."), "idle")
+    lines = [click.unstyle(line) for line in status_lines(workspace, current_status(workspace), width)]
+    assert max(map(len, lines)) <= width
+    assert [branch for branch in branches if not any(f"shop {branch}" in line for line in lines)] == []
 
 
 def test_the_line_reads_a_question_that_nothing_has_indexed(history, workspace, monkeypatch):

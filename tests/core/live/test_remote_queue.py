@@ -44,7 +44,7 @@ def test_the_picker_and_the_line_show_what_is_there_and_what_is_not_known(pair):
         (None, "working"),
     ]
     assert listing.elsewhere == ["devbox has 1 session in the queue that `backtrail sync` has yet to fetch."]
-    assert "on devbox, and is not here yet" in laptop.run("diff", unsynced.id, code=1).stderr
+    assert "on devbox, and is not here yet" in laptop.run("diff", unsynced.id, code=2).stderr
     note_carried_on(workspace, laptop.trail().session(limited.id))
     assert status_line(current_status(workspace)) == "1 waiting, 1 to review, 1 working, 1 idle"
 
