@@ -4,6 +4,7 @@ from backtrail.store.database import Store
 
 # The fresh session begins as the plan is approved, and the planning one writes its last row about then.
 _SAME_MOMENT_SECONDS = 60
+_LONGEST_APPROVAL_SECONDS = 3 * 24 * 3600
 
 
 def link_handovers(store: Store, session: int) -> None:
@@ -30,13 +31,13 @@ def _link_by_plan(store: Store, session: int) -> None:
              AND other.pk != own.pk
            CROSS JOIN sessions AS later ON later.pk IN (own.pk, other.pk) AND later.continued_from IS NULL
            CROSS JOIN sessions AS planning ON planning.pk = own.pk + other.pk - later.pk
-           WHERE own.pk = ? AND own.plan IS NOT NULL AND other.plan IS NOT NULL
-             AND planning.ending IN ('open', 'interrupted') AND planning.created_at < later.created_at
+           WHERE own.pk = ?1 AND own.plan IS NOT NULL AND other.plan IS NOT NULL
+             AND planning.created_at < later.created_at AND later.created_at < planning.updated_at + ?2
              AND (SELECT text FROM turns WHERE session = later.pk AND position = 0 AND kind = 'plan'
                   AND NOT superseded AND NOT inherited)
                = (SELECT text FROM turns WHERE session = planning.pk AND position > 0 AND kind = 'plan'
                   AND NOT superseded ORDER BY position DESC LIMIT 1)""",
-        (session,),
+        (session, _LONGEST_APPROVAL_SECONDS),
     ):
         store.rows(
             "UPDATE sessions SET continued_from = ?, revision = revision + 1 WHERE pk = ?", (planning, later)

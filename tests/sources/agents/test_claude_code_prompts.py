@@ -18,6 +18,24 @@ def test_words_typed_with_a_refusal_are_a_prompt(history):
     assert found("marmalade") == [session.id]
 
 
+def test_a_refusal_in_the_editor_extension_or_in_a_subagent(history):
+    session = history.claude("install it").call("Bash", command="npm install")
+    session.result(
+        f"{REJECTED} The user provided the following reason for the rejection:  use pnpm", failed=True
+    )
+    child, denied = session.subagent("clean up"), "Permission for this tool use was denied."
+    child.call("Bash", command="rm -r build").result(f"{denied} The tool use was rejected.", failed=True)
+    child.call("Bash", command="make").result(f"{denied} It requires approval.", failed=True)
+
+    assert (said(read(session)), refused(read(session))) == (["install it", "use pnpm"], ["npm install"])
+    assert refused(read(child)) == ["rm -r build"]
+
+
+def test_words_that_follow_the_mark_of_an_interruption_are_a_prompt(history):
+    blocks = [{"type": "text", "text": text} for text in ("[Request interrupted by user]", "use pnpm")]
+    assert said(read(history.claude("install it").prompt(blocks))) == ["install it", "use pnpm"]
+
+
 def test_the_clients_wording_for_a_skipped_question_is_no_prompt_and_no_refusal(history):
     session = history.claude("pick one").call("AskUserQuestion", questions=[{"question": "Which?"}])
     shown = read(session.refuse("The user wants to clarify these questions."))

@@ -9,6 +9,8 @@ import zstandard
 from tests.support.history import DAY, iso
 from tests.support.reading import changes, found, listed, read, refused, said, warnings
 
+PLAN = "# Split the settings page\n\n1. Add `part.py`"
+
 
 def spend(session, name, output):
     usage = {"input_tokens": 100, "cached_input_tokens": 60, "output_tokens": output}
@@ -86,6 +88,28 @@ def test_the_apps_markup_is_not_talk(history):
         ["watch the import"],
         ["Pushed.", "Bread & milk are in."],
     )
+
+
+def test_a_scheduled_run_is_known_by_its_prompt(history):
+    run = history.codex("Automation: Nightly triage\nAutomation ID: triage\n\nLabel new issues.", "Done.")
+    assert (listed(), listed(everything=True)) == ([], [run.id])
+
+
+def test_a_plan_handed_to_a_fresh_thread_links_the_two(history):
+    planning = history.codex("plan the page", ago=900).item("Plan", text=PLAN).reply("Here it is.")
+    opening = "A previous agent produced the plan below to accomplish the user's task. Implement the plan."
+    shown = read(history.codex(f"{opening}\n\n{PLAN}", "It is split.", ago=600))
+
+    assert (shown.continued_from, shown.plan, said(shown)) == (planning.id, PLAN, [])
+    assert (shown.title, shown.stopped_mid_task) == ("Split the settings page", False)
+
+
+def test_a_plan_that_the_app_sends_back_is_not_the_persons_words(history):
+    session = history.codex("plan the page").item("Plan", text=PLAN).reply("Here it is.")
+    shown = read(session.prompt(f"PLEASE IMPLEMENT THIS PLAN:\n{PLAN}"))
+
+    assert said(shown) == ["plan the page", "Implement the plan."]
+    assert [turn.text for turn in shown.turns if turn.kind == "plan"] == [PLAN]
 
 
 def test_a_fork_that_copied_a_turn_is_not_found_by_it(history):

@@ -19,7 +19,7 @@ from backtrail.store import outputs
 from backtrail.store.records import REWIND_KEPT_FILES, NewEdit, NewTurn, Outcome, OutputBlock, SessionFacts
 
 # Raise this when the same events would now give other rows: every source is then read again.
-VERSION = 7
+VERSION = 8
 
 MAX_OUTPUT_CHARACTERS = 32_000
 MAX_TOOL_TEXT_CHARACTERS = 8_000

@@ -1,9 +1,17 @@
 """Telling a call that the person turned down from one that they stopped, and finding what they typed."""
 
+import re
+
 from backtrail.model import ToolKind
 
-_REJECTED = "The user doesn't want to proceed"
-_WORDS_FOLLOW = "the user said:\n"
+# The second is its wording in a subagent.
+_REJECTED = (
+    "The user doesn't want to proceed",
+    "Permission for this tool use was denied. The tool use was rejected",
+)
+_WORDS_FOLLOW = re.compile(
+    r"[Tt]he user (?:said:\n|provided the following reason for the rejection:)(.*)", re.DOTALL
+)
 _ADDED_BY_THE_CLIENT = "\n\nNote: The user's next message may contain"
 # What the client says for a person who picks "Chat about this" or skips a question.
 _NOT_TYPED = ("The user wants to clarify these questions", "The user has indicated they have provided enough")
@@ -20,7 +28,8 @@ def was_running(output: str) -> bool:
 
 
 def typed_words(output: str) -> str:
-    words = output.partition(_WORDS_FOLLOW)[2].partition(_ADDED_BY_THE_CLIENT)[0].strip()
+    found = _WORDS_FOLLOW.search(output)
+    words = found[1].partition(_ADDED_BY_THE_CLIENT)[0].strip() if found else ""
     return "" if words.startswith(_NOT_TYPED) else words
 
 

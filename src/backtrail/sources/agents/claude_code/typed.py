@@ -37,6 +37,7 @@ _UNFLAGGED = re.compile(
 _AFTER_NOTIFICATION = re.compile(
     r"(?<=-notification>)\s*(?:Read the output file to retrieve|Full transcript available at)[^\n]*"
 )
+_INTERRUPTED = re.compile(r"\[Request interrupted by user[^\]\n]*\]?\s*")
 _PLAN_OPENING = "Implement the following plan:"
 _PLAN_CLOSING = "If you need specific details from before exiting plan mode"
 _TRANSCRIPT_NAME = re.compile(r"[/\\]([\w-]+)\.jsonl")
@@ -63,7 +64,7 @@ def typed_event(content: Any, at: float | None, key: str | None, *, queued: bool
     blocks = mappings(content)
     parts = [content] if isinstance(content, str) else [text(block.get("text")) for block in blocks]
     typed = "\n".join(kept for part in parts if (kept := _INJECTED.strip(_AFTER_NOTIFICATION.sub("", part))))
-    if typed.startswith("[Request interrupted by user"):
+    if (mark := _INTERRUPTED.match(typed)) and not (typed := typed[mark.end() :]):
         return TurnEnded("interrupted", at=at)
     if _UNFLAGGED.match(typed):
         return None

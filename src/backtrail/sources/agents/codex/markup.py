@@ -7,6 +7,8 @@ from backtrail.sources.readers.wrappers import Wrappers, tag_text
 
 # The last reply of a conversation that Codex copied from another agent.
 END_OF_IMPORT = "<EXTERNAL SESSION IMPORTED>"
+# Older apps mark a scheduled run only by how its prompt opens.
+AUTOMATION = re.compile(r"Automation: .*\nAutomation ID: ")
 
 _INJECTED = Wrappers(
     (
@@ -27,6 +29,8 @@ _INJECTED = Wrappers(
 )
 PLAN_BLOCK = Wrappers(("proposed_plan",))
 _CITATIONS = Wrappers(("oai-mem-citation",))
+_HANDED_PLAN = re.compile(r"A previous agent produced the plan below to accomplish .*?\n\s*\n(.+)", re.DOTALL)
+_APPROVED_PLAN = "PLEASE IMPLEMENT THIS PLAN:\n"
 _EDITOR_REQUEST = re.compile(r"^## My request(?: for Codex)?:\s*", re.MULTILINE)
 _HEARTBEAT = re.compile(
     r"""^<heartbeat(?:\s+\w+="[^"]*")*\s*(?:/>|>.{0,20000}?</heartbeat>)""", re.DOTALL | re.MULTILINE
@@ -48,6 +52,16 @@ def typed(said: str) -> str:
         return ""
     # The editor extensions put open tabs and selections in front of the request.
     return _EDITOR_REQUEST.split(kept, 1)[-1] if kept.startswith("# ") else kept
+
+
+def plan_and_request(message: str) -> tuple[str, str]:
+    """Approving a plan sends it back in the person's name, to a fresh thread or to the same one."""
+    if handed := _HANDED_PLAN.match(message):
+        return handed[1], ""
+    if message.startswith(_APPROVED_PLAN):
+        # That is the desktop app's wording of what the terminal sends for the same choice.
+        return message.removeprefix(_APPROVED_PLAN), "Implement the plan."
+    return "", message
 
 
 def spoken(reply: str) -> str:

@@ -202,7 +202,7 @@ class Rollout(Translator[Json, State]):
     def _message_without_event(self, role: str, said: str, at: float | None) -> Iterator[Event]:
         if role == "user" and (typed := markup.typed(said)):
             self.state.last_fallback, self.state.is_answering = digest(typed), True
-            yield Prompt(typed, at)
+            yield from _prompt_events(typed, at, queued=False)
         elif (
             role == "assistant" and digest(said := markup.PLAN_BLOCK.strip(said)) != self.state.last_fallback
         ):
@@ -219,7 +219,7 @@ class Rollout(Translator[Json, State]):
     def _prompt(self, said: str, at: float | None, *, has_image: bool) -> Iterator[Event]:
         typed = markup.typed(said) or ("[image]" if has_image else "")
         if typed and not self._is_repeat(typed):
-            yield Prompt(typed, at, queued=self.state.is_answering and bool(self.state.calls))
+            yield from _prompt_events(typed, at, queued=self.state.is_answering and bool(self.state.calls))
             self.state.is_answering = True
 
     def _reply(self, said: str, phase: Any, at: float | None) -> Iterator[Event]:
@@ -239,6 +239,14 @@ class Rollout(Translator[Json, State]):
             yield TurnEnded("interrupted", at=at)
         elif was_answering:  # /compact and ! lines are turns too, but finish nobody's task
             yield TurnEnded()
+
+
+def _prompt_events(typed: str, at: float | None, *, queued: bool) -> Iterator[Event]:
+    if markup.AUTOMATION.match(typed):
+        yield Facts(kind="scheduled")
+    plan, request = markup.plan_and_request(typed)
+    yield from plan_events(plan, at)
+    yield Prompt(request, at, queued=queued)
 
 
 def _reply_events(said: str, at: float | None, *, final: bool) -> Iterator[Event]:
