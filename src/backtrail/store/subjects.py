@@ -36,7 +36,17 @@ def course_of(store: Store, session: int) -> Course:
     )
     commits = [subject for (subject,) in announced] or _arguments(_COMMIT_MESSAGE, commands)
     titles = _arguments(_PULL_REQUEST_TITLE, commands)
-    return Course(_first_requests(store, session), plan, list(dict.fromkeys(commits)), titles, branch, named)
+    requests, recap = _first_requests(store, session), None if named else _last_recap(store, session)
+    return Course(requests, plan, list(dict.fromkeys(commits)), titles, branch, named, recap)
+
+
+def _last_recap(store: Store, session: int) -> str | None:
+    recap: str | None = store.value(
+        """SELECT text FROM turns WHERE session = ? AND tool = 'recap' AND kind IS NULL
+             AND NOT (superseded OR inherited) ORDER BY position DESC LIMIT 1""",
+        (session,),
+    )
+    return recap
 
 
 def _first_requests(store: Store, session: int) -> list[str]:

@@ -29,6 +29,7 @@ ASIDES = ["I see four uncommitted files?", *(f"tighten retry rule number {n}" fo
             Course(["Review the retry and backoff rules in this branch, and then tell me what you think"]),
             "Review the retry and backoff rules in this branch…",
         ),
+        (Course(["look at this"], recap="Goal: mend the plugin path. It failed."), "Mend the plugin path."),
         (Course(["review this"], branch="fix/retry-uploads"), "review this (retry-uploads)"),
         (Course(["fix", "the uploader drops large files"]), "the uploader drops large files"),
         (Course(["Traceback (most recent call last):\nKeyError: 'sku'"]), "KeyError: 'sku'"),

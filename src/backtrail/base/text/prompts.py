@@ -15,7 +15,7 @@ _OUTPUT_LINE = re.compile(
         [❯➜⏺●⎿│┃╭╰┌└├✓✔✗✘×⠋-⠿] | \$[ ] | \S+@\S+.*[$%#][ ] | =>[ ] | \#\d+[ ](?:\[|\d|DONE|ERROR|CACHED|sha)
       | \[[\w:+/. -]+\](?!\() | \d{4}[-/]\d\d[-/]\d\d[ T]\d | \d\d:\d\d:\d\d | time= | at[ ].*:\d+ | File[ ]"
       | Traceback | (?i:error|fatal|warning|hint|panic|remote|usage)(?:\[\w+\])?:
-      | npm[ ](?:ERR|WARN|error|warn)
+      | npm[ ](?:ERR|WARN|error|warn) | [~/]\S*[ ]*[$%][ ]
       | [\w.]+(?:Error|Exception): | (?:ERROR|WARN|INFO|DEBUG|FAIL|FAILED|PASS)\b | \S+\.\w+:\d+:
       | (?:---|===|\+\+\+|@@)[ ]\S | [0-9a-f]{12}:[ ] | [\w ]{1,30}:[ ]+\d+% | [\^~{}]+[,;)]*$
     ) | \[[=#>. -]{8,}\] | [█━─]{4} | \S[ ]{6,}\S""",

@@ -24,6 +24,9 @@ _COURTESY = re.compile(
     r"|(?:can|could|would|will) (?:you|u|we)|i(?: would|'d) like (?:you )?to|i (?:want|need) (?:you )?to)"
     r"[,!]? +)+"
 )
+_RECAP_OPENING = re.compile(
+    r"(?i)^(?:(?:the |your |our )?goal(?::| is| was)(?: to)?|(?:we|you)(?:'ve been|'re| were)) "
+)
 _ROLE = re.compile(r"(?i)you are (?:an?|working) ")
 _MEANS_THE_BRANCH = re.compile(r"(?i)\b(?:review|changes?|branch|diff|pr|this|continue|finish)\b")
 _POINTS_AT_SOMETHING = re.compile(r"(?i)\b(?:this|that|these|it)\b")
@@ -57,6 +60,8 @@ class Course(NamedTuple):
     pull_requests: Sequence[str] = ()
     branch: str | None = None
     agent_title: str | None = None
+    # What the agent wrote of the session for a user who came back to it.
+    recap: str | None = None
 
 
 class Subject(NamedTuple):
@@ -109,7 +114,9 @@ def _says_it_better(course: Course, outcome: str, opening: str) -> bool:
 
 
 def _from_weak_opening(course: Course, first: str, opening: str) -> Subject | None:
-    """A request to review the changes is told apart by its branch, or by what was asked later."""
+    """A request to review the changes is told apart by its branch, or by what was said later."""
+    if course.recap and len(topic_words(told := _headline(_RECAP_OPENING.sub("", course.recap)))) >= 2:
+        return Subject(told[0].upper() + told[1:])
     branch = (course.branch or "").rpartition("/")[2]
     is_long = len(course.requests) >= LONG_SESSION
     if "-" in branch and opening and (is_long or _MEANS_THE_BRANCH.search(opening)):
