@@ -37,7 +37,7 @@ def _inferred(workspace: Workspace, rows: Sequence[SessionRow], ask_git: bool) -
         if not _GIT_COMMIT.search(call.command):
             continue
         row, found = by_pk[call.session], []
-        if ask_git and row.repository and not row.host:
+        if ask_git and row.repository and not row.project_host:
             if row.repository not in histories:
                 histories[row.repository] = commits_since(row.repository, call.at - SLACK_SECONDS)
             found = _in_repository(workspace, call, histories[row.repository])
