@@ -151,3 +151,11 @@ def test_a_plan_that_was_handed_on_is_one_piece_of_work(history, card):
         ("Split the settings page", False)
     ] * 2
     assert (card().next_step, "Refused" in story(card())) == (NOTHING_OPEN, False)
+
+
+def test_one_request_is_enough_to_leave_a_todo_behind_if_much_work_came_between(history, card):
+    session = history.claude("Start the workers").todos(Watch_the_workers="in_progress")
+    for _ in range(101):
+        session.shell("sleep 60")
+    session.reply("All have ended.").prompt("Now compare the frameworks").reply("Compared.")
+    assert [todo.text for todo in card().older_todos[0].todos] == ["Watch the workers"]

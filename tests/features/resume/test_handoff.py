@@ -175,3 +175,10 @@ def test_the_brief_names_the_commits(history, workspace):
     session = history.claude("Cache the rates").shell("git commit -m x", "[main 1a2b3c4] Cache rates")
     brief = parts(write_handoff(workspace, session.id).brief)
     assert brief["Commits and pull requests"] == "- 1a2b3c4 Cache rates"
+
+
+def test_an_answer_that_came_last_is_told_once_and_an_earlier_slip_not_at_all(history, workspace):
+    session = history.claude("Mend the lint job").shell("rg nothing", failed=True)
+    session.reply("It is mended. Should I push?").prompt("yes").reply("Pushed.")
+    brief = write_handoff(workspace, session.id).brief
+    assert (brief.count("the user said: yes"), "Last failure" in brief) == (1, False)

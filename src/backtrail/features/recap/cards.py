@@ -105,7 +105,7 @@ class Project:
             host=lead.row.project_host,
             standing=self.standing,
             updated_at=self.members[0].session.updated_at,
-            git=worktrees[0] if worktrees else None,
+            git=worktrees[0] if local_tree(lead.row) else None,
             worktrees=worktrees,
             summary=story.as_summary(lines),
             story=lines,
