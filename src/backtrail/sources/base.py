@@ -146,7 +146,7 @@ class Source(ABC):
     agent_shell_id: ClassVar[str | None] = None
     # False where `folders` hold other things too, so that files there do not mean sessions.
     owns_folders: ClassVar[bool] = True
-    # True where ids repeat between machines, so that another machine's sessions go by `ID@HOST`.
+    # True where ids repeat between machines. Syncing then adds `@MACHINE` to each, so that none merge.
     has_local_ids: ClassVar[bool] = False
     # The source that keeps a session which both of them list.
     yields_to: ClassVar[str | None] = None
@@ -168,6 +168,10 @@ class Source(ABC):
 
     def live(self) -> Iterable[LiveSignal] | None:
         """The running sessions, or None if the agent leaves no sign of them."""
+        return None
+
+    def waits_for(self, path: str) -> str | None:
+        """Where `live` gives None: why the session whose `Ref` has this path needs the person, if it runs."""
         return None
 
     def resume_argv(self, session: Session) -> list[str] | None:

@@ -75,6 +75,10 @@ class Contained(Source):
             signals = self._source.live()
             return None if signals is None else [_checked(signal, LiveSignal) for signal in signals]
 
+    def waits_for(self, path: str) -> Any:
+        with _contained("waits_for()"):
+            return _as(self._source.waits_for(path), str | None)
+
     def resume_argv(self, session: Session) -> Any:
         with _contained("resume_argv()"):
             return _as(self._source.resume_argv(session), list[str] | None)

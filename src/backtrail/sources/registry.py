@@ -41,11 +41,6 @@ _TASK_STORAGES = (
 
 BUILT_IN = {
     "claude-code": Agent("Claude Code", "claude_code:ClaudeCode", ("~/.claude", "$CLAUDE_CONFIG_DIR")),
-    "cowork": Agent(
-        "Claude Cowork",
-        "cowork:Cowork",
-        ("@/Claude/local-agent-mode-sessions", "~/AppData/Local/Packages/Claude_pzs8sxrjxfjjc"),
-    ),
     "codex": Agent("Codex", "codex:Codex", ("~/.codex", "$CODEX_HOME", "$CODEX_SQLITE_HOME")),
     "cursor": Agent("Cursor", "cursor:Cursor", ("@/Cursor", "~/.cursor", "$CURSOR_DATA_DIR")),
     "cursor-cli": Agent(
@@ -104,6 +99,11 @@ BUILT_IN = {
         ),
     ),
     "continue": Agent("Continue", "continue_dev:Continue", ("~/.continue", "$CONTINUE_GLOBAL_DIR")),
+    "cowork": Agent(
+        "Claude Cowork",
+        "cowork:Cowork",
+        ("@/Claude/local-agent-mode-sessions", "~/AppData/Local/Packages/Claude_pzs8sxrjxfjjc"),
+    ),
     "crush": Agent(
         "Crush",
         "crush:Crush",

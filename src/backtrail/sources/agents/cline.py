@@ -8,7 +8,7 @@ from typing import Any
 
 from backtrail.model import Check, Session, ToolKind
 from backtrail.sources.base import Reading, Ref, Source, Warn
-from backtrail.sources.events import Event, Facts, Prompt, Reply, Title, ToolResult, TurnEnded
+from backtrail.sources.events import Event, Facts, Inherited, Prompt, Reply, Title, ToolResult, TurnEnded
 from backtrail.sources.readers.documents import Document, Json, read_document
 from backtrail.sources.readers.files import entries, file_ref, fingerprint, read_side_json
 from backtrail.sources.readers.format_checks import ExpectedFields, check_files
@@ -36,8 +36,7 @@ _TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTo
 _TYPED = re.compile(r"<(user_input|user_command)(?:\s[^<>]*)?>(.*)</\1>", re.DOTALL)
 _INJECTED = Wrappers(("mode_notice", "file_content", "environment_details", "system-reminder"))
 _REFUSAL = re.compile(
-    r'(?:Tool (?:"[^"\n]*" |call |execution )?(?:was )?(?:denied|rejected) by (?:the )?user'
-    r"|(?:The u|U)ser denied)"
+    r"This tool call was rejected by the user|User rejected the tool call|Tool execution denied by user"
 )
 _STOPPED = "Command was aborted"
 
@@ -69,16 +68,20 @@ class Cline(Source):
         folder = Path(ref.path).parent
         manifest = mapping(read_side_json(folder / f"{folder.name}.json"))
         is_subagent = ref.id != folder.name
+        fork = {} if is_subagent else mapping(nested(manifest, "metadata.fork"))
         yield Facts(
             cwd=text(manifest.get("cwd")),
             branch=text(nested(manifest, "metadata.git.branch")),
             parent_id=folder.name if is_subagent else None,
+            forked_from=text(fork.get("forkedFromSessionId")),
         )
         if not is_subagent:
             yield Title(text(nested(manifest, "metadata.title")))
-        conversation = _Conversation()
+        conversation, forked_at = _Conversation(), moment(fork.get("forkedAt")) or 0
         for message in _document(ref.path, reading).records:
             yield from conversation.events(message)
+            if 0 < (moment(message.get("ts")) or 0) < forked_at:
+                yield Inherited()
 
     def checks(self) -> Iterator[Check]:
         refs = self.scan(lambda _: None)
@@ -87,12 +90,11 @@ class Cline(Source):
         )
 
     def resume_argv(self, session: Session) -> list[str]:
-        return [
-            *self.root.env_prefix(session, "CLINE_DIR", self.data_folder.parent),
-            "cline",
-            "--id",
-            session.id,
-        ]
+        profile = self.root.env_prefix(session, "CLINE_DIR", self.data_folder.parent)
+        return [*profile, "cline", "--id", session.id]
+
+    def start_argv(self, prompt: str) -> list[str]:
+        return ["cline", "--tui", "--", prompt]
 
     def registration(self) -> Registration:
         usual = self.data_folder / "settings/cline_mcp_settings.json"
@@ -137,7 +139,9 @@ class _Conversation:
                 yield Reply(text(nested(call, "input.summary")), at, call_id)
             else:
                 yield from call_events(call_id, name, _arguments(call.get("input")), at, _KINDS)
-        yield tokens_used(key or str(at), model, at, message.get("metrics"), _TOKEN_FIELDS, cache_inside=True)
+        yield tokens_used(
+            key or f"cline/{at}", model, at, message.get("metrics"), _TOKEN_FIELDS, cache_inside=True
+        )
 
     def _result(self, block: Json, at: float | None) -> Iterator[Event]:
         """The content is a report for each command or file, and only that says whether it failed."""
@@ -147,6 +151,8 @@ class _Conversation:
         ]
         lines = [text(report.get(field)) for report in reports for field in ("result", "error")]
         output = "\n".join(filter(None, lines)) if reports else block_text(block.get("content"))
+        if block.get("name") == "spawn_agent":
+            output = text(nested(content, "text")) or output
         ok = block.get("is_error") is not True and all(report.get("success") for report in reports)
         yield from result_events(
             ToolResult(self._ids.latest(block.get("tool_use_id")), ok, output, at), _REFUSAL

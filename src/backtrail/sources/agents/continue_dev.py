@@ -7,6 +7,8 @@ from pathlib import Path
 from backtrail.model import Check, Session, ToolKind
 from backtrail.sources.base import Reading, Ref, Source, Warn
 from backtrail.sources.events import (
+    Command,
+    Continued,
     Event,
     Facts,
     FileChanged,
@@ -26,7 +28,16 @@ from backtrail.sources.readers.format_checks import ExpectedFields, check_files
 from backtrail.sources.readers.records import decode_embedded
 from backtrail.sources.readers.tokens import tokens_used
 from backtrail.sources.readers.tool_calls import CallIds, call_events, refusal_events, result_events
-from backtrail.sources.readers.values import block_text, checklist, mapping, mappings, moment, nested, text
+from backtrail.sources.readers.values import (
+    block_text,
+    checklist,
+    digest,
+    mapping,
+    mappings,
+    moment,
+    nested,
+    text,
+)
 from backtrail.sources.registration import Registration
 
 _EXPECTED_FIELDS = (
@@ -50,6 +61,7 @@ _KINDS: dict[str, ToolKind] = {
 _INDEX = "sessions.json"
 _PLACEHOLDER_TITLES = ("Untitled Session", "New Session")
 _REFUSAL = re.compile(r"Permission denied by user")
+_RAN_BY_USER = "shell-"
 _DIFF = "\nDiff:\n"
 
 
@@ -76,8 +88,12 @@ class Continue(Source):
                 yield from filter(None, [file_ref(session_id, entry.path, warn, extra=began, hint=began)])
 
     def read(self, ref: Ref, reading: Reading) -> Iterator[Event]:
+        was_read = reading.mark is not None
         fields, history = _document(ref.path, reading)
         folder = text(fields.get("workspaceDirectory"))
+        summary = text(history[0].get("conversationSummary")) if history else ""
+        if summary and was_read:
+            yield Continued()  # compacting drops the earlier messages from the file, but they still stand
         # The file holds no time at all.
         yield Facts(
             cwd=file_path(folder) if "://" in folder else folder,
@@ -86,21 +102,9 @@ class Continue(Source):
         )
         if fields.get("title") not in _PLACEHOLDER_TITLES:
             yield Title(text(fields.get("title")))
-        keys, ids = TextKeys(ref.id), CallIds()
+        keys, ids = TextKeys(f"{ref.id}/{digest(summary)}"), CallIds()
         for item in history:
-            message, states = mapping(item.get("message")), mappings(item.get("toolCallStates"))
-            said = block_text(message.get("content"))
-            if message.get("role") == "user":
-                yield Prompt(said, key=keys.of(said))
-            elif message.get("role") == "assistant":
-                states = states or mappings([item.get("toolCallState")])
-                if not item.get("conversationSummary") or said != item["conversationSummary"]:
-                    yield Reply(said, key=keys.of(said), final=not states)
-                for state in states:
-                    yield from _call(state, ids.new(state.get("toolCallId")))
-                if usage := mapping(message.get("usage")):
-                    yield Facts(metadata={"model": model} if (model := text(usage.get("model"))) else {})
-                    yield _tokens(keys.of(repr(usage)), usage, ref.modified)
+            yield from _item_events(item, keys, ids, ref.modified)
 
     def checks(self) -> Iterator[Check]:
         refs = self.scan(lambda _: None)
@@ -130,6 +134,26 @@ def _document(path: str, reading: Reading) -> Document:
     return read_document(path, "history", {"message"}, reading)
 
 
+def _item_events(item: Json, keys: TextKeys, ids: CallIds, saved_at: float) -> Iterator[Event]:
+    message = mapping(item.get("message"))
+    said = block_text(message.get("content"))
+    if message.get("role") == "user":
+        yield Prompt(said, key=keys.of(said))
+    elif message.get("role") == "assistant":
+        states = mappings(item.get("toolCallStates")) or mappings([item.get("toolCallState")])
+        if said != item.get("conversationSummary"):
+            yield Reply(said, key=keys.of(said), final=not states)
+        for state in states:
+            if (call_id := ids.new(state.get("toolCallId"))).startswith(_RAN_BY_USER):
+                yield Command(f"!{text(nested(state, 'parsedArgs.command'))}", key=call_id)
+            else:
+                yield from _call(state, call_id)
+        if usage := mapping(message.get("usage")):
+            yield Facts(metadata={"model": model} if (model := text(usage.get("model"))) else {})
+            # Without the session's id in its key, a fork's copy of a request counts once.
+            yield _tokens(str(digest(repr(message))), usage, saved_at)
+
+
 def _call(state: Json, call_id: str) -> Iterator[Event]:
     function, status = mapping(nested(state, "toolCall.function")), state.get("status")
     name = text(function.get("name"))
@@ -143,7 +167,9 @@ def _call(state: Json, call_id: str) -> Iterator[Event]:
     elif status in ("done", "errored", "canceled"):
         patch = output.partition(_DIFF)[2] if _KINDS.get(name) == "edit" else ""
         changes = [FileChanged(call_id, named_path(arguments), patch)] if patch else []
-        yield from result_events(ToolResult(call_id, status == "done", output), _REFUSAL, changes)
+        # A command that failed is `done` too, unless it wrote to its error stream.
+        ok = None if status == "done" and _KINDS.get(name) == "shell" else status == "done"
+        yield from result_events(ToolResult(call_id, ok, output), _REFUSAL, changes)
     if status == "canceled":
         yield TurnEnded("interrupted")
 

@@ -42,7 +42,7 @@ _KINDS: dict[str, ToolKind] = {
 _SESSION = ("id", "parent_session_id", "title", "created_at", "updated_at", "todos")
 _MESSAGE = ("id", "role", "parts", "model", "created_at", "is_summary_message")
 _PLACEHOLDER_TITLES = ("New Session", "Untitled Session")
-_REFUSAL = re.compile(r"User denied permission|Permission denied\Z")
+_REFUSAL = re.compile(r"user denied permission|permission denied\Z", re.IGNORECASE)
 _ADDED_FOLDER = re.compile(r"\s*<cwd>[^\n]*</cwd>\Z")
 _FAILED = re.compile(r"(?:\A|\n)(?:Exit code [1-9]\d*|Command was aborted before completion)\Z")
 

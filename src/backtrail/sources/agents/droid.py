@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec import Struct, json
+from msgspec import Struct, field, json
 
 from backtrail.model import Session, ToolKind
 from backtrail.sources.base import Reading, Ref, Warn
@@ -16,10 +16,11 @@ from backtrail.sources.readers.format_checks import ExpectedFields
 from backtrail.sources.readers.jsonl import Translator
 from backtrail.sources.readers.records import unknown_type
 from backtrail.sources.readers.tokens import tokens_used
-from backtrail.sources.readers.tool_calls import call_events, failure, result_events
+from backtrail.sources.readers.tool_calls import call_events, failure
 from backtrail.sources.readers.values import (
     block_text,
     checklist,
+    digest,
     mapping,
     mappings,
     moment,
@@ -44,7 +45,7 @@ _TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheCreatio
 _BOOKKEEPING = ("compaction_state", "session_end")
 _INJECTED = Wrappers(("system-reminder", "system-notification"))
 _STOPPED = ("Request interrupted by user", "Request cancelled by user")
-_REFUSAL = re.compile(r"(?:Error: )?Tool execution (?:was )?(?:denied|rejected) by (?:the )?user")
+_CANCELLED = "Tool execution cancelled by user"
 _EXIT_CODE = re.compile(r"\n*\[Process exited with code (-?\d{1,10})\]\s*\Z")
 
 
@@ -62,9 +63,8 @@ class Droid(JsonlSource):
 
     @property
     def folder(self) -> Path:
-        return (
-            self.root.folder or (self.root.variable("FACTORY_HOME_OVERRIDE") or self.root.home) / ".factory"
-        )
+        home = self.root.variable("FACTORY_HOME_OVERRIDE") or self.root.home
+        return self.root.folder or home / ".factory"
 
     def folders(self) -> list[Path]:
         return [self.folder / "sessions"]
@@ -87,12 +87,8 @@ class Droid(JsonlSource):
 
     def resume_argv(self, session: Session) -> list[str]:
         home = self.folder.parent if self.folder.name == ".factory" else None
-        return [
-            *self.root.env_prefix(session, "FACTORY_HOME_OVERRIDE", home),
-            "droid",
-            "--resume",
-            session.id,
-        ]
+        profile = self.root.env_prefix(session, "FACTORY_HOME_OVERRIDE", home)
+        return [*profile, "droid", "--resume", session.id]
 
     def start_argv(self, prompt: str) -> list[str]:
         return ["droid", "--", prompt]
@@ -111,7 +107,10 @@ def _settings_file(ref: Ref) -> str:
 
 
 class State(Struct):
+    """`cancelled` are the latest calls that the person ended. Only the turn's outcome says how."""
+
     last_at: float | None = None
+    cancelled: list[int] = field(default_factory=list)
 
 
 class Transcript(Translator[Json, State]):
@@ -122,12 +121,13 @@ class Transcript(Translator[Json, State]):
         kind = text(record.get("type"))
         at = self.state.last_at = moment(record.get("timestamp")) or self.state.last_at
         if kind == "message":
-            yield from _message(mapping(record.get("message")), at, text(record.get("id")))
+            yield from self._message(mapping(record.get("message")), at, text(record.get("id")))
         elif kind == "session_start":
             yield Facts(cwd=text(record.get("cwd")), parent_id=text(record.get("callingSessionId")))
             if (title := text(record.get("sessionTitle")) or text(record.get("title"))) != "New Session":
                 yield Title(_INJECTED.strip(title), by_user=record.get("isSessionTitleManuallySet") is True)
         elif kind == "agent_turn_outcome":
+            yield from self._settle(is_refusal=record.get("reason") == "permission_rejected")
             yield _ending(text(record.get("reason")), at)
         elif kind == "todo_state":
             listed = nested(record, "todos.todos") or record.get("todos")
@@ -135,33 +135,40 @@ class Transcript(Translator[Json, State]):
         elif kind not in _BOOKKEEPING:
             self.reading.skip(unknown_type(kind))
 
+    def _message(self, message: Json, at: float | None, key: str) -> Iterator[Event]:
+        blocks = mappings(content := message.get("content"))
+        said = text(content) or block_text([block for block in blocks if block.get("type") == "text"])
+        calls = [block for block in blocks if block.get("type") == "tool_use"]
+        if message.get("role") == "assistant":
+            yield from self._settle(is_refusal=False)
+            yield Reply(said, at, key, final=not calls)
+        for call in calls:
+            name, listed = text(call.get("name")), nested(call, "input.todos")
+            yield from call_events(str(digest(text(call.get("id")))), name, call.get("input"), at, _KINDS)
+            if name == "TodoWrite":
+                yield TodoList(checklist(listed) or todos(listed, "content"))
+        for block in blocks:
+            if block.get("type") == "tool_result":
+                yield self._result(block, at)
+        if message.get("role") == "user" and not key.startswith("context-"):
+            if said.strip() in _STOPPED:
+                yield TurnEnded("interrupted", at=at)
+            elif message.get("visibility") not in ("llm_only", "user_only"):
+                yield Prompt(_INJECTED.strip(said), at, key)
 
-def _message(message: Json, at: float | None, key: str) -> Iterator[Event]:
-    blocks = mappings(content := message.get("content"))
-    said = text(content) or block_text([block for block in blocks if block.get("type") == "text"])
-    calls = [block for block in blocks if block.get("type") == "tool_use"]
-    if message.get("role") == "assistant":
-        yield Reply(said, at, key, final=not calls)
-    for call in calls:
-        name, listed = text(call.get("name")), nested(call, "input.todos")
-        yield from call_events(text(call.get("id")), name, call.get("input"), at, _KINDS)
-        if name == "TodoWrite":
-            yield TodoList(checklist(listed) or todos(listed, "content"))
-    for block in blocks:
-        if block.get("type") == "tool_result":
-            yield from result_events(_result(block, at), _REFUSAL)
-    if message.get("role") == "user" and not key.startswith("context-"):
-        if said.strip() in _STOPPED:
-            yield TurnEnded("interrupted", at=at)
-        elif message.get("visibility") not in ("llm_only", "user_only"):
-            yield Prompt(_INJECTED.strip(said), at, key)
+    def _result(self, block: Json, at: float | None) -> ToolResult:
+        call = digest(text(block.get("tool_use_id")))
+        output, ok = block_text(block.get("content")), block.get("is_error") is not True
+        if output.removeprefix("Error: ") == _CANCELLED:
+            self.state.cancelled.append(call)
+            return ToolResult(str(call), None, at=at)
+        if footer := _EXIT_CODE.search(output, max(0, len(output) - 100)):
+            output, ok = output[: footer.start()], ok and footer[1] == "0"
+        return ToolResult(str(call), ok, output, at)
 
-
-def _result(block: Json, at: float | None) -> ToolResult:
-    output, ok = block_text(block.get("content")), block.get("is_error") is not True
-    if footer := _EXIT_CODE.search(output, max(0, len(output) - 100)):
-        output, ok = output[: footer.start()], ok and footer[1] == "0"
-    return ToolResult(text(block.get("tool_use_id")), ok, output, at)
+    def _settle(self, *, is_refusal: bool) -> list[ToolResult]:
+        calls, self.state.cancelled = self.state.cancelled, []
+        return [ToolResult(str(call), False, refused=is_refusal) for call in calls]
 
 
 def _ending(reason: str, at: float | None) -> TurnEnded:

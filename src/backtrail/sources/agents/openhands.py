@@ -107,6 +107,10 @@ class OpenHands(Source):
                     key, usage.get("model") or model, made_at, usage, _TOKEN_FIELDS, cache_inside=True
                 )
 
+    def waits_for(self, path: str) -> str | None:
+        is_asking = nested(read_side_json(path), "execution_status") == "waiting_for_confirmation"
+        return "permission prompt" if is_asking else None
+
     def checks(self) -> Iterator[Check]:
         refs = self.scan(lambda _: None)
         return check_files(

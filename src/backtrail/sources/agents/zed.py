@@ -33,8 +33,14 @@ _KINDS: dict[str, ToolKind] = {
 }
 _THREAD = ("id", "summary", "updated_at", "created_at", "parent_id", "folder_paths", "folder_paths_order")
 _TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_REFUSAL = re.compile(r"Permission to run tool denied by user")
-_FAILED = re.compile(r'Command (?:"[^\n]*" )?failed with exit code')
+_REFUSAL = re.compile(r"Permission to run tool denied by user|Command cancelled: user denied")
+# A command's result is no error, whatever became of it. Only its first words tell.
+_COMMAND_FAILED = re.compile(
+    r'Command ".*?" (?:failed with exit code|timed out)|The user stopped this command'
+    r"|Command (?:failed|terminated unexpectedly|cancelled)",
+    re.DOTALL,
+)
+_FENCE = re.compile(r"^```$\n?", re.MULTILINE)
 _STOPPED = "Tool canceled by user"
 
 
@@ -143,13 +149,15 @@ class _Conversation:
     def __init__(self, thread_id: str, roots: list[str]) -> None:
         self._keys, self._ids, self._roots = TextKeys(thread_id), CallIds(), roots
         self._paths: dict[str, str] = {}
+        self._commands: set[str] = set()
 
     def events(self, message: Json) -> Iterator[Event]:
         body = mapping(message.get("User") or message.get("Agent"))
         parts = mappings(body.get("content"))
         if "User" in message:
-            said = "".join(text(part.get("Text")) for part in parts)
-            yield Prompt(said, key=text(body.get("id")) or self._keys.of(said))
+            said = "".join(text(part.get("Text")) or _mention(part) for part in parts)
+            # Its own id is made anew when an older thread is upgraded.
+            yield Prompt(said, key=self._keys.of(said))
         for part in [] if "User" in message else parts:
             if said := text(part.get("Text")):
                 yield Reply(said, key=self._keys.of(said))
@@ -163,6 +171,8 @@ class _Conversation:
         arguments = mapping(decode_embedded(call.get("raw_input"))) or mapping(call.get("input"))
         if _KINDS.get(name) == "edit":
             self._paths[call_id] = arguments["path"] = self._placed(text(arguments.get("path")))
+        elif _KINDS.get(name) == "shell":
+            self._commands.add(call_id)
         return call_events(call_id, name, arguments, None, _KINDS)
 
     def _placed(self, path: str) -> str:
@@ -173,7 +183,9 @@ class _Conversation:
 
     def _result(self, call_id: str, result: Json) -> Iterator[Event]:
         output, details = _result_text(result.get("content")), mapping(result.get("output"))
-        ok = result.get("is_error") is not True and not _FAILED.match(output)
+        ok = result.get("is_error") is not True
+        if call_id in self._commands:
+            ok, output = ok and not _COMMAND_FAILED.match(output), _FENCE.sub("", output)
         changes = []
         if "new_text" in details:
             before, after = text(details.get("old_text")) or None, text(details["new_text"])
@@ -181,6 +193,12 @@ class _Conversation:
         yield from result_events(ToolResult(call_id, ok, output), _REFUSAL, changes)
         if output == _STOPPED:
             yield TurnEnded("interrupted")
+
+
+def _mention(part: Json) -> str:
+    """An attached file by its name, without the text that comes with it."""
+    path = text(nested(part, "Mention.uri.File.abs_path"))
+    return f"@{recorded_path(path).name}" if path else ""
 
 
 def _result_text(content: Any) -> str:

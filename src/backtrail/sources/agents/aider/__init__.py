@@ -14,6 +14,7 @@ from backtrail.sources.base import Reading, Ref, Source, Warn
 from backtrail.sources.events import Event, Facts
 from backtrail.sources.readers.files import entries, file_ref, fingerprint, read_side_text
 from backtrail.sources.readers.format_checks import moved, unreadable
+from backtrail.sources.readers.memo import Memo
 from backtrail.sources.readers.values import digest, local_moment
 
 _HISTORY = ".aider.chat.history.md"
@@ -34,6 +35,15 @@ class Chat(NamedTuple):
     started: float | None
     until: float | None
     text: str
+
+
+class Outline(NamedTuple):
+    """What a scan needs to know of a chat."""
+
+    id: str
+    fingerprint: str
+    until: float | None
+    size: int
 
 
 class Aider(Source):
@@ -57,12 +67,17 @@ class Aider(Source):
         return list(dict.fromkeys(filter(os.path.lexists, paths)))
 
     def scan(self, warn: Warn) -> Iterator[Ref]:
+        root = self.root
+        memo = Memo[list[Outline]](root.cache, self.name, root.folder or root.home, list[Outline])
         for path in self._histories(warn):
             try:
                 if whole := file_ref("", path, warn):
-                    yield from _refs(path, whole.fingerprint, whole.modified)
+                    for key, mark, until, size in memo.of(path, _outlines):
+                        modified = until or whole.modified
+                        yield Ref(id=key, path=path, fingerprint=mark, modified=modified, size=size)
             except SourceError as error:
                 warn(str(error))
+        memo.save()
 
     def read(self, ref: Ref, reading: Reading) -> Iterator[Event]:
         from backtrail.sources.agents.aider.chat import chat_events
@@ -89,7 +104,8 @@ class Aider(Source):
                 yield Check(name, "ok", f"Each chat in {path} has its heading.")
         if not histories and not self.root.configured and (self.root.home / ".aider").is_dir():
             detail = (
-                "No project known from other agents has a chat of Aider's. Others are read only from `roots`."
+                "No project known from other agents has a chat of Aider's. To read other projects, "
+                'name the folder that holds them in `roots`, with source = "aider".'
             )
             yield Check(f"{self.name}: projects", "ok", detail)
 
@@ -116,18 +132,9 @@ def _folders_below(top: Path, warn: Warn) -> Iterator[str | Path]:
         warn(f"{top} holds over {_MOST_FOLDERS} folders. In `roots`, name the ones that hold your projects.")
 
 
-@lru_cache(maxsize=1024)
-def _refs(path: str, signature: str, modified: float) -> list[Ref]:
-    return [
-        Ref(
-            id=key,
-            path=path,
-            fingerprint=str(digest(chat.text)),
-            modified=chat.until or modified,
-            size=len(chat.text),
-        )
-        for key, chat in _chats(path, signature).items()
-    ]
+def _outlines(path: str) -> list[Outline]:
+    chats = _chats(path, fingerprint(path))
+    return [Outline(key, str(digest(chat.text)), chat.until, len(chat.text)) for key, chat in chats.items()]
 
 
 @lru_cache(maxsize=4)

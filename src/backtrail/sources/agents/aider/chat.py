@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Literal
 
 from backtrail.sources.events import (
@@ -31,6 +32,7 @@ _COMMIT = re.compile(r"Commit ([0-9a-f]{7,40}) (.*)")
 _DECLINED = re.compile(
     r"(Run shell command|Create new file|Allow edits to file).*\]: [nsd]\w*", re.IGNORECASE
 )
+_ANSWER = re.compile(r"|y(?:es?)?|no?|a(?:ll)?|s(?:kip)?|d(?:on't)?", re.IGNORECASE)
 _OTHERS_APPLIED = re.compile(r"^# The other \d+ SEARCH/REPLACE blocks? w\w+ applied", re.MULTILINE)
 _FENCE = re.compile(r"`{3,}.*|</?(?:source|code|pre|codeblock|sourcecode)>")
 
@@ -72,7 +74,7 @@ def _records(text: str) -> Iterator[tuple[Kind, str]]:
 
 class _Chat:
     def __init__(self, started: float | None, inputs: list[tuple[float, str]]) -> None:
-        self._at, self._inputs = started, inputs
+        self._at, self._inputs, self._has_inputs = started, inputs, bool(inputs)
         self._model = self._reply = self._unanswered = self._notice = ""
         self._running: str | None = None
         self._is_working = self._answers_itself = False
@@ -127,18 +129,25 @@ class _Chat:
         elif said.startswith("Running "):
             self._running = key
             yield ToolCall(key, "run", "shell", said.removeprefix("Running "), self._at)
-        elif (declined := _DECLINED.fullmatch(said)) and not self._answers_itself:
-            is_shell = declined[1].startswith("Run")
-            yield ToolCall(
-                key, "run" if is_shell else "edit", "shell" if is_shell else "edit", self._notice, self._at
-            )
+        elif (declined := _DECLINED.fullmatch(said)) and self._person_said_no():
+            if declined[1].startswith("Run"):
+                yield ToolCall(key, "run", "shell", self._notice, self._at)
+            else:
+                yield ToolCall(key, "edit", "edit", self._notice, self._at)
             yield from refusal_events(key)
         elif said.startswith("^C") and self._is_working:
             yield TurnEnded("interrupted", at=self._at)
         elif said.startswith("litellm."):
             yield failure(said, self._at)
-        elif " --yes" in said:  # with this flag, Aider itself says no to every command
+        elif " --yes" in said:
             self._answers_itself = True
+
+    def _person_said_no(self) -> bool:
+        """With `yes-always`, Aider itself says no to every command. A person's answer is among the inputs."""
+        if not self._has_inputs:
+            return not self._answers_itself
+        answers = takewhile(_ANSWER.fullmatch, (typed for _, typed in self._inputs))
+        return any(answer[:1].lower() in ("n", "s", "d") for answer in answers)
 
     def _edit(self, key: str, path: str, changes: list[FileChanged], fault: str = "") -> Iterator[Event]:
         yield ToolCall(key, "edit", "edit", path, self._at, (path,), tuple(changes))

@@ -10,11 +10,10 @@ import msgspec
 from msgspec import Struct, field, json
 
 from backtrail.base.log import ignoring, log_ignored
-from backtrail.base.paths import write_private
-from backtrail.errors import StoreError
 from backtrail.sources.base import Reading, Ref
 from backtrail.sources.events import Event, Facts, Title
 from backtrail.sources.readers.files import fingerprint
+from backtrail.sources.readers.memo import Memo
 from backtrail.sources.readers.records import BadRecord, decode
 from backtrail.sources.readers.values import digest, mapping, nested, text
 
@@ -40,13 +39,11 @@ class Span(NamedTuple):
 
 def subagent_refs(parents: Iterable[Ref], folder: Path, cache: Path | None) -> list[Ref]:
     """Finding them means reading the files, so what was found is kept in `cache`."""
-    memo = cache / f"copilot-cli-{digest(str(folder)) % 2**64:x}.json" if cache else None
-    known = _load(memo)
-    surveys, refs = {}, []
+    memo, refs = Memo[Survey](cache, "copilot-cli", folder, Survey), []
     for parent in parents:
         key = str(digest(parent.path))
         try:
-            survey = surveys[key] = _survey(parent.path, known.get(key, Survey()))
+            survey = memo.current[key] = _survey(parent.path, memo.known.get(key, Survey()))
         except OSError:
             log_ignored()
             continue  # reading the parent reports it
@@ -54,9 +51,7 @@ def subagent_refs(parents: Iterable[Ref], folder: Path, cache: Path | None) -> l
             span = Span(parent.id, start, end)
             found = {"fingerprint": f"{start}.{end}", "size": end - start, "hint": span}
             refs.append(msgspec.structs.replace(parent, id=agent_id, **found))
-    if memo and surveys != known and memo.parents[1].is_dir():
-        with ignoring(StoreError):
-            write_private(memo, json.encode(surveys))
+    memo.save()
     return refs
 
 
@@ -77,14 +72,6 @@ def subagent_events(ref: Ref, reading: Reading) -> Iterator[Event]:
                     if row.type == "subagent.started":
                         yield Title(text(nested(_parsed(line), "data.agentDescription")))
                     yield from row_events(row, ref.id, reading)
-
-
-def _load(memo: Path | None) -> dict[str, Survey]:
-    try:
-        return json.decode(memo.read_bytes(), type=dict[str, Survey]) if memo else {}
-    except (OSError, ValueError, msgspec.MsgspecError):
-        log_ignored()
-        return {}
 
 
 def _survey(path: str, before: Survey) -> Survey:

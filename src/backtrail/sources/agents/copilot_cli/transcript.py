@@ -9,7 +9,7 @@ from msgspec import Raw, Struct, field, json
 
 from backtrail.base.text.diffs import changed_lines, hunks_of
 from backtrail.model import ToolKind
-from backtrail.sources.agents.copilot_cli.usage import spent_since
+from backtrail.sources.agents.copilot_cli.usage import Totals
 from backtrail.sources.base import Reading
 from backtrail.sources.events import (
     Aside,
@@ -68,9 +68,9 @@ class Row(Struct, rename="camel"):
 
 
 class State(Struct):
-    """`totals` has each model's tokens at the last exit. Requests up to `counted_until` were passed on."""
+    """Requests up to `counted_until` were passed on."""
 
-    totals: dict[str, list[int]] = field(default_factory=dict)
+    totals: Totals = field(default_factory=Totals)
     counted_until: float = 0
 
 
@@ -96,8 +96,16 @@ class Transcript(Translator[Row, State]):
             if made_at > counted_until:
                 state.counted_until = made_at
                 yield request
-        if self._requests is None and record.type == "session.shutdown" and record.data:
-            yield from spent_since(state.totals, mapping(decode_any(bytes(record.data))), str(record.id), at)
+        if (
+            self._requests is None
+            and record.type in ("assistant.message", "session.shutdown")
+            and record.data
+        ):
+            data = mapping(decode_any(bytes(record.data)))
+            if record.type == "assistant.message":
+                yield state.totals.reply(data, str(record.id), at)
+            else:
+                yield from state.totals.exit(data, str(record.id), at)
 
 
 def row_events(row: Row, session_id: str, reading: Reading) -> Iterator[Event]:

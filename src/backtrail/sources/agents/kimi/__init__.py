@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from hashlib import md5
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from backtrail.sources.base import Reading, Ref, Source, Warn
 from backtrail.sources.events import Event, Facts, Title, TodoList
 from backtrail.sources.readers.files import entries, file_ref, fingerprint, read_side_json
 from backtrail.sources.readers.format_checks import ExpectedFields, check_files
+from backtrail.sources.readers.tail import latest_objects
 from backtrail.sources.readers.values import mapping, mappings, moment, nested, text, todos
 from backtrail.sources.registration import Registration
 
@@ -21,6 +23,7 @@ _EXPECTED_FIELDS = (
     ExpectedFields("type", "usage.record", ("usage.inputOther", "usage.output")),
 )
 _OLDER_FIELDS = (ExpectedFields("message.type", "TurnBegin", ("message.payload.user_input",), is_usual=True),)
+_LATEST_RECORDS = 20
 _MIGRATED_PREFIX = "ses_"
 
 
@@ -80,11 +83,11 @@ class Kimi(Source):
     def read(self, ref: Ref, reading: Reading) -> Iterator[Event]:
         where: Whereabouts = ref.hint
         state = mapping(read_side_json(where.state_file))
-        forked_from = None if where.parent_id else text(state.get("forkedFrom"))
+        origin = text(state.get("forkedFrom")).removeprefix(_MIGRATED_PREFIX)
         facts = Facts(
             cwd=where.cwd or text(state.get("cwd")) or text(state.get("workDir")),
             parent_id=where.parent_id,
-            forked_from=forked_from and forked_from.removeprefix(_MIGRATED_PREFIX),
+            forked_from=None if where.parent_id else origin,
         )
         if where.older_wire == ref.path:
             yield facts
@@ -92,12 +95,26 @@ class Kimi(Source):
             if isinstance(state.get("todos"), list):
                 yield TodoList(todos(state["todos"], "title"))
         else:
-            copied_until = moment(state.get("createdAt")) if forked_from else None
+            # A fork copies the subagents too.
+            copied_until = moment(state.get("createdAt")) if origin else None
             yield from Wire(reading, ref.id, facts, where.older_wire, copied_until).events(ref.path)
         if not where.parent_id:
             yield Facts(archived=state.get("archived") is True)
             if (title := text(state.get("title")) or text(state.get("custom_title"))) != "New Session":
                 yield Title(title, by_user=state.get("isCustomTitle") is True)
+
+    def waits_for(self, path: str) -> str | None:
+        for record in islice(latest_objects(path), _LATEST_RECORDS):
+            if record.get("type") == "interaction.request":
+                return "permission prompt" if record.get("kind") == "approval" else "asked a question"
+            if record.get("type") in (
+                "interaction.resolved",
+                "turn.prompt",
+                "turn.ended",
+                "runtime.set_binding",
+            ):
+                break
+        return None
 
     def checks(self) -> Iterator[Check]:
         refs = list(self.scan(lambda _: None))
@@ -109,19 +126,11 @@ class Kimi(Source):
 
     def resume_argv(self, session: Session) -> list[str]:
         wire = Path(session.source_path or "")
-        if wire.parts[-3:-1] != ("agents", "main"):
-            return [
-                *self.root.env_prefix(session, "KIMI_SHARE_DIR", self.older_folder),
-                "kimi",
-                "--session",
-                session.id,
-            ]
-        return [
-            *self.root.env_prefix(session, "KIMI_CODE_HOME", self.folder),
-            "kimi",
-            "--session",
-            wire.parts[-4],
-        ]
+        if wire.parts[-3:-1] == ("agents", "main"):
+            profile, own_id = self.root.env_prefix(session, "KIMI_CODE_HOME", self.folder), wire.parts[-4]
+        else:
+            profile, own_id = self.root.env_prefix(session, "KIMI_SHARE_DIR", self.older_folder), session.id
+        return [*profile, "kimi", "--session", own_id]
 
     def registration(self) -> Registration:
         has_only_older = self.older_folder.is_dir() and not self.folder.is_dir()

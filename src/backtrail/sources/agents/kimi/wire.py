@@ -8,6 +8,7 @@ from msgspec import Struct, json
 from backtrail.model import ToolKind
 from backtrail.sources.base import Reading
 from backtrail.sources.events import (
+    Command,
     Event,
     Facts,
     Inherited,
@@ -23,7 +24,7 @@ from backtrail.sources.readers.jsonl import Translator, read_objects
 from backtrail.sources.readers.tokens import tokens_used
 from backtrail.sources.readers.tool_calls import CallIds, call_events, failure, result_events
 from backtrail.sources.readers.values import block_text, digest, integer, mapping, moment, nested, text, todos
-from backtrail.sources.readers.wrappers import Wrappers
+from backtrail.sources.readers.wrappers import Wrappers, tag_text
 
 _KINDS: dict[str, ToolKind] = {
     "Bash": "shell",
@@ -39,7 +40,7 @@ _KINDS: dict[str, ToolKind] = {
 }
 _TOKEN_FIELDS = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")
 _OLDER_TOKEN_FIELDS = ("input_other", "output", "input_cache_read", "input_cache_creation")
-_INJECTED = Wrappers(("system", "system-reminder"))
+_INJECTED = Wrappers(("system", "system-reminder", "git-context"))
 _REFUSAL = re.compile(
     r'Tool "[^"\n]*" was not run because the user rejected the approval request\.'
     r"(?: Reason: (.*?)(?: Try a different approach — .*)?\Z)?"
@@ -72,12 +73,8 @@ class Wire(Translator[Json, State]):
         copied_until: float | None,
     ) -> None:
         super().__init__(reading)
-        self._id, self._facts, self._older_wire, self._copied_until = (
-            session_id,
-            facts,
-            older_wire,
-            copied_until,
-        )
+        self._id, self._facts = session_id, facts
+        self._older_wire, self._copied_until = older_wire, copied_until
         self._has_given_facts = False
 
     def translate(self, record: Json) -> Iterator[Event]:
@@ -102,6 +99,9 @@ class Wire(Translator[Json, State]):
                     yield Prompt(said, at, text(record.get("promptId")), queued=kind == "turn.steer")
             case "context.append_loop_event":
                 yield from _step_events(mapping(record.get("event")), at)
+            case "context.append_message" if nested(record, "message.origin.kind") == "shell_command":
+                if line := tag_text(block_text(nested(record, "message.content")), "bash-input"):
+                    yield Command(f"!{line}", at)
             case "context.append_message" if not state.has_turns and not self._older_wire:
                 yield from _bare_message(mapping(record.get("message")), at)
             case "profile.bind":

@@ -9,7 +9,8 @@ from backtrail.base.log import log_ignored
 from backtrail.base.paths import expand
 from backtrail.base.processes import is_same_process
 from backtrail.errors import SourceError
-from backtrail.model import Check, LiveState, Session
+from backtrail.model import Check, Session
+from backtrail.model import LiveState as LiveState
 from backtrail.sources.agents.vibe.conversation import entry_events, older_events
 from backtrail.sources.agents.vibe.projection import load_projection
 from backtrail.sources.base import LiveSignal, Reading, Ref, Source, Warn
@@ -17,6 +18,7 @@ from backtrail.sources.events import Event, Facts, Title
 from backtrail.sources.readers.files import entries, file_ref, fingerprint, read_side_json, read_side_text
 from backtrail.sources.readers.format_checks import ExpectedFields, check_files
 from backtrail.sources.readers.jsonl import read_objects
+from backtrail.sources.readers.memo import Memo
 from backtrail.sources.readers.tokens import tokens_used
 from backtrail.sources.readers.values import integer, mapping, moment, nested, text
 from backtrail.sources.registration import Registration
@@ -49,12 +51,11 @@ class Vibe(Source):
             log_ignored()
             settings = {}
         chosen = text(nested(settings, "session_logging.save_dir"))
-        # A mounted home's setting names a folder of the other machine.
-        is_usable = (
-            not self.root.host and chosen.isprintable() and (chosen.startswith("~") or os.path.isabs(chosen))
-        )
-        moved = expand(chosen, self.root.home) if is_usable else None
-        return moved if moved and not self.root.configured else self.folder / "logs/session"
+        is_full_path = chosen.isprintable() and (chosen.startswith("~") or os.path.isabs(chosen))
+        # Another root's setting may name a folder of another machine.
+        if is_full_path and not self.root.configured:
+            return expand(chosen, self.root.home)
+        return self.folder / "logs/session"
 
     def folders(self) -> list[Path]:
         return [self._sessions]
@@ -68,13 +69,14 @@ class Vibe(Source):
                 ref.modified = max([ref.modified, *(_modified(path) for path in journals)])
                 found.append(ref)
         yield from found
-        listed = {ref.id for ref in found}
+        listed, memo = {ref.id for ref in found}, Memo[str](self.root.cache, self.name, self._sessions, str)
         for entry in entries(self._sessions, warn):
             meta = os.path.join(entry.path, "meta.json")
             if entry.is_dir() and os.path.lexists(messages := os.path.join(entry.path, _OLDER_FILE)):
-                session_id = text(nested(read_side_json(meta), "session_id")) or entry.name
+                session_id = memo.of(meta, _session_id) or entry.name
                 if session_id not in listed:
                     yield from filter(None, [file_ref(session_id, messages, warn, extra=fingerprint(meta))])
+        memo.save()
 
     def read(self, ref: Ref, reading: Reading) -> Iterator[Event]:
         folder = Path(ref.path).parent
@@ -94,7 +96,7 @@ class Vibe(Source):
             yield from older_events(read_objects(ref.path, reading), ref.id)
             yield tokens_used(ref.id, model, ended, meta.get("stats"), _OLDER_TOKEN_FIELDS, cache_inside=True)
             return
-        history, state = load_projection(folder, reading)
+        history, state, _ = load_projection(folder, reading)
         session = mapping(state.get("session"))
         # A subagent belongs to another session's tree. A fork names a parent too, but is the root of its own.
         is_subagent = session.get("rootSessionId") not in (None, ref.id)
@@ -119,15 +121,17 @@ class Vibe(Source):
         if not pid or not is_same_process(pid, None, acquired):
             return None
         try:
-            _, state = load_projection(self._sessions / "unified" / session_id, Reading(), with_history=False)
+            now = load_projection(self._sessions / "unified" / session_id, Reading(), with_history=False)
         except (SourceError, OSError):
             log_ignored()
-            state = {}
-        is_running = nested(state, "session.status.type") == "running"
-        now: LiveState = "waiting" if state.get("activeCallbacks") else "working" if is_running else "idle"
-        since = moment(nested(state, "session.updatedAt")) or acquired
-        reason = "input needed" if now == "waiting" else None
-        return LiveSignal(id=session_id, state=now, reason=reason, since=since, pid=pid)
+            return LiveSignal(id=session_id, state="idle", since=acquired, pid=pid)
+        since = moment(nested(now.state, "session.updatedAt")) or acquired
+        if nested(now.state, "session.status.type") != "running":
+            return LiveSignal(id=session_id, state="idle", since=since, pid=pid)
+        if not now.questions:
+            return LiveSignal(id=session_id, state="working", since=since, pid=pid)
+        reason = "permission prompt" if "approval" in now.questions else "asked a question"
+        return LiveSignal(id=session_id, state="waiting", reason=reason, since=since, pid=pid)
 
     def checks(self) -> Iterator[Check]:
         def load(path: str) -> list[dict[str, object]]:
@@ -152,6 +156,10 @@ class Vibe(Source):
             servers_are_listed=True,
             skills_folder=self.folder / "skills",
         )
+
+
+def _session_id(meta_file: str) -> str:
+    return text(nested(read_side_json(meta_file), "session_id"))
 
 
 def _modified(path: str) -> float:

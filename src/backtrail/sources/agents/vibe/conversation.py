@@ -5,7 +5,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from backtrail.model import ToolKind
-from backtrail.sources.events import Event, FileChanged, Prompt, Reply, TodoList, ToolResult, TurnEnded
+from backtrail.sources.events import (
+    Command,
+    Event,
+    FileChanged,
+    Prompt,
+    Reply,
+    TodoList,
+    ToolResult,
+    TurnEnded,
+)
 from backtrail.sources.readers.changes import named_path
 from backtrail.sources.readers.documents import Json, TextKeys
 from backtrail.sources.readers.records import decode_embedded
@@ -42,7 +51,9 @@ def entry_events(history: list[Json], latest_turn: Json) -> Iterator[Event]:
     for entry in history:
         at, key = moment(entry.get("createdAt")), text(entry.get("id"))
         said, source = block_text(entry.get("content")), entry.get("source")
-        if entry.get("type") == "effect":
+        if nested(entry, "detail.toolName") == "shell" and not entry.get("turnId"):
+            yield Command(f"!{text(nested(entry, 'detail.input.command'))}", at, key)
+        elif entry.get("type") == "effect":
             yield from _effect(entry, key, at)
         elif entry.get("type") != "message" or nested(entry, "outcome.type") == "discarded":
             continue

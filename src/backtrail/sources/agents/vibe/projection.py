@@ -14,8 +14,11 @@ _ATTEMPTS = 3
 
 
 class Projection(NamedTuple):
+    """`questions` are the kinds of thing that the client has asked the person, and has no answer to."""
+
     history: list[Json]
     state: Json
+    questions: list[str]
 
 
 def load_projection(folder: Path, reading: Reading, *, with_history: bool = True) -> Projection:
@@ -57,10 +60,14 @@ def _load(folder: Path, generation: str, reading: Reading, with_history: bool) -
         except SourceError:
             reading.skip("in a chunk that is missing or damaged")
     journal = folder / "journal" / _name(nested(manifest, "recovery_journal_segment.path"))
+    questions: dict[str, str] = {}
     for record in read_objects(journal, reading) if journal.is_file() else ():
-        for change in (
-            mappings(nested(record, "payload.delta")) if record.get("type") == "projection_delta" else []
-        ):
+        kind, payload = record.get("type"), mapping(record.get("payload"))
+        if kind == "callback_registered":
+            questions[text(payload.get("callback_id"))] = text(payload.get("kind"))
+        elif kind == "callback_resolved":
+            questions.pop(text(payload.get("callback_id")), None)
+        for change in mappings(payload.get("delta")) if kind == "projection_delta" else []:
             match change.get("op"):
                 case "append_entry" | "replace_entry":
                     history |= _by_id([change.get("entry")])
@@ -70,7 +77,7 @@ def _load(folder: Path, generation: str, reading: Reading, with_history: bool) -
                     history = _by_id(change.get("entries"))
                 case "set_envelope":
                     state = mapping(change.get("state"))
-    return Projection(list(history.values()), state)
+    return Projection(list(history.values()), state, list(questions.values()))
 
 
 def _by_id(listed: Any) -> dict[str, Json]:

@@ -23,6 +23,8 @@ _ADDS_REQUEST = re.compile(rb'\{"kind": ?2, ?"k": ?\["requests"\], ?"v"')
 # Most of a file is rendered prompts, attachments and edits. Decoding leaves out what is not named here.
 class _Usage(TypedDict, total=False):
     promptTokens: Any
+    outputTokens: Any
+    completionTokens: Any
 
 
 class _Result(TypedDict, total=False):
@@ -31,7 +33,7 @@ class _Result(TypedDict, total=False):
     usage: _Usage | None
 
 
-class _Request(TypedDict, total=False):
+class _Request(_Usage, total=False):
     requestId: Any
     timestamp: Any
     message: Any
@@ -39,7 +41,6 @@ class _Request(TypedDict, total=False):
     result: _Result | None
     modelId: Any
     modelState: Any
-    promptTokens: Any
     confirmation: Any
     isCanceled: Any
     isHidden: Any
@@ -145,7 +146,9 @@ def _apply(state: Any, operation: _Operation) -> Any:
 def _is_left_out(path: list[str | int]) -> bool:
     if path[0] == "requests" and len(path) > 2:
         is_in_result = path[2] == "result" and len(path) > 4 and path[3] != "errorDetails"
-        return path[2] not in _Request.__optional_keys__ or (is_in_result and path[4] != "promptTokens")
+        if is_in_result:
+            return path[4] not in _Usage.__optional_keys__
+        return path[2] not in _Request.__optional_keys__
     return path[0] not in _Document.__optional_keys__
 
 

@@ -89,7 +89,7 @@ class Exchange:
             yield Prompt(said, self._at, self._key)
         yield from self._response()
         result = mapping(request.get("result"))
-        reports = mappings([result.get("usage"), result.get("metadata"), result, request])
+        reports = mappings([result.get("usage"), result.get("metadata"), request])
         usage = next((report for report in reports if "promptTokens" in report), None)
         model = text(request.get("modelId")).removeprefix("copilot/")
         yield tokens_used(self._key, model, self._completed, usage, _TOKEN_FIELDS)

@@ -1,45 +1,53 @@
 """Goose: `~/.local/share/goose/sessions`, or `$GOOSE_PATH_ROOT/data/sessions`."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import ClassVar
 
 import apsw
 
-from backtrail.model import Session, ToolKind
+from backtrail.model import Session, SessionKind
+from backtrail.sources.agents.goose.conversation import conversation_events
 from backtrail.sources.base import Reading, Ref, Warn
 from backtrail.sources.database_source import DatabaseSource, Json, Listed
-from backtrail.sources.events import Event, Facts, Prompt, Reply, Title, TodoList, ToolResult
+from backtrail.sources.events import (
+    Event,
+    Facts,
+    Title,
+    TodoList,
+)
+from backtrail.sources.events import Prompt as Prompt
+from backtrail.sources.events import Reply as Reply
+from backtrail.sources.events import ToolResult as ToolResult
 from backtrail.sources.readers.files import entries, file_ref
 from backtrail.sources.readers.format_checks import ExpectedFields
 from backtrail.sources.readers.jsonl import read_objects
 from backtrail.sources.readers.records import BROKEN, decode_embedded
 from backtrail.sources.readers.sqlite import select_rows
-from backtrail.sources.readers.tokens import tokens_used
-from backtrail.sources.readers.tool_calls import CallIds, call_events, failure, result_events
+from backtrail.sources.readers.tokens import token_count, tokens_used
+from backtrail.sources.readers.tool_calls import CallIds as CallIds
+from backtrail.sources.readers.tool_calls import call_events as call_events
+from backtrail.sources.readers.tool_calls import failure as failure
+from backtrail.sources.readers.tool_calls import result_events as result_events
+from backtrail.sources.readers.values import block_text as block_text
 from backtrail.sources.readers.values import (
-    block_text,
     checklist,
     digest,
-    integer,
     mapping,
     mappings,
     moment,
     nested,
     text,
 )
-from backtrail.sources.readers.wrappers import Wrappers
+from backtrail.sources.readers.values import integer as integer
+from backtrail.sources.readers.wrappers import Wrappers as Wrappers
 from backtrail.sources.registration import Registration
 
-_KINDS: dict[str, ToolKind] = {
-    "shell": "shell",
-    "edit": "edit",
-    "write": "edit",
-    "text_editor": "edit",
-    "delegate": "subagent",
-    "subagent": "subagent",
+_SESSION_KINDS: dict[str, SessionKind] = {
+    "sub_agent": "subagent",
+    "scheduled": "scheduled",
+    "hidden": "scheduled",
 }
 _REQUEST = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _TOTALS = tuple(f"accumulated_{name}" for name in _REQUEST)
@@ -55,9 +63,6 @@ _SESSION = (
 )
 _MESSAGE = ("id", "message_id", "role", "content_json", "created_timestamp", "metadata_json")
 _PLACEHOLDER_TITLES = ("CLI Session", "New Chat", "New session")
-_INJECTED = Wrappers(("turn-context", "info-msg"))
-_REFUSAL = re.compile(r"The user has declined to run this tool")
-_REQUEST_FAILED = re.compile(r"Ran into this error: (.*?)\.?(?:\n\nPlease retry.*)?\Z", re.DOTALL)
 
 
 class Goose(DatabaseSource):
@@ -133,36 +138,23 @@ class Goose(DatabaseSource):
 
     def events(self, ref: Ref, records: list[Json]) -> Iterator[Event]:
         session, *messages = records
-        kind, parent = session.get("session_type"), text(session.get("parent_session_id"))
+        parent = text(session.get("parent_session_id"))
         model = text(nested(decode_embedded(session.get("model_config_json")), "model_name"))
         yield Facts(
             cwd=text(session.get("working_dir")),
-            kind="subagent"
-            if kind == "sub_agent"
-            else "scheduled"
-            if kind in ("scheduled", "hidden")
-            else "main",
+            kind=_SESSION_KINDS.get(text(session.get("session_type")), "main"),
             parent_id=parent and self.public_id(parent),
             archived=bool(session.get("archived_at")),
             metadata={"model": model} if model else {},
         )
-        if (
-            title := text(session.get("name")) or text(session.get("description"))
-        ) not in _PLACEHOLDER_TITLES:
+        title = text(session.get("name")) or text(session.get("description"))
+        if title not in _PLACEHOLDER_TITLES:
             yield Title(title, by_user=bool(session.get("user_set_name")))
-        ids = CallIds()
-        for message in messages:
-            if nested(message, "metadata.userVisible") is not False:
-                yield from _message_events(message, ids)
+        yield from conversation_events(messages)
         extensions = mapping(decode_embedded(session.get("extension_data")))
         yield TodoList(checklist(mapping(extensions.get("todo.v0")).get("content")))
-        for request in (requests := mappings(session.get("requests"))):
-            key, at = f"{ref.id}/{request['id']}", moment(request["created_timestamp"])
-            yield tokens_used(key, request["model"], at, request, _REQUEST, cache_inside=True)
-        if messages and not requests:
-            yield tokens_used(
-                ref.id, model, moment(messages[-1].get("created")), session, _TOTALS, cache_inside=True
-            )
+        if messages:
+            yield from _tokens(session, model, messages)
 
     def resume_argv(self, session: Session) -> list[str]:
         data = self.folders()[0].parent
@@ -191,38 +183,17 @@ class Goose(DatabaseSource):
         )
 
 
-def _message_events(message: Json, ids: CallIds) -> Iterator[Event]:
-    blocks, at, key = (
-        mappings(message.get("content")),
-        moment(message.get("created")),
-        text(message.get("id")),
-    )
-    said = block_text([block for block in blocks if block.get("type") == "text"])
-    calls = [block for block in blocks if block.get("type") == "toolRequest"]
-    if message.get("role") == "user":
-        yield Prompt(_INJECTED.strip(said), at, key)
-    elif failed := _REQUEST_FAILED.match(said):
-        yield failure(failed[1], at)
-    else:
-        # The pieces of one streamed reply share its id.
-        yield Reply(said, at, key and f"{key}/{digest(said)}", key, final=not calls)
-    for call in calls:
-        arguments = mapping(nested(call, "toolCall.value.arguments"))
-        name = text(nested(call, "toolCall.value.name")).removeprefix("developer__")
-        kinds = {} if arguments.get("command") == "view" and name == "text_editor" else _KINDS
-        yield from call_events(ids.new(call.get("id")), name, arguments, at, kinds)
-    for block in blocks:
-        if block.get("type") == "toolResponse":
-            yield from result_events(
-                _result(ids.latest(block.get("id")), mapping(block.get("toolResult")), at), _REFUSAL
-            )
-
-
-def _result(call_id: str, outcome: Json, at: float | None) -> ToolResult:
-    """An older `value` is the list of contents, with the output twice: for the model and for the person."""
-    value = outcome.get("value")
-    parts = dict.fromkeys(text(part.get("text")) for part in mappings(mapping(value).get("content", value)))
-    output = "\n".join(parts) or text(outcome.get("error"))
-    has_failed = nested(value, "isError") is True or integer(nested(value, "structuredContent.exit_code"))
-    ok = outcome.get("status") == "success" and not has_failed and not _REFUSAL.match(output)
-    return ToolResult(call_id, ok, output, at)
+def _tokens(session: Json, model: str, messages: list[Json]) -> Iterator[Event]:
+    """The ledger's requests, and then whatever of the totals is from before there was a ledger."""
+    # The id alone could be another machine's too.
+    prefix = f"{session.get('id')}/{digest(repr([messages[0].get(name) for name in ('id', 'created')]))}"
+    requests = mappings(session.get("requests"))
+    for request in requests:
+        key, at = f"{prefix}/{request['id']}", moment(request["created_timestamp"])
+        yield tokens_used(key, request["model"], at, request, _REQUEST, cache_inside=True)
+    rest = {
+        name: token_count(session, total) - sum(token_count(request, name) for request in requests)
+        for name, total in zip(_REQUEST, _TOTALS, strict=True)
+    }
+    at = moment(messages[0 if requests else -1].get("created"))
+    yield tokens_used(prefix, model, at, rest, _REQUEST, cache_inside=True)
