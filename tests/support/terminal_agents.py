@@ -1,6 +1,7 @@
 """Builders of Gemini CLI, OpenCode, Copilot CLI, Pi and Qwen Code files, with the same verbs for each."""
 
 import json
+import re
 import time
 import uuid
 from contextlib import closing
@@ -9,6 +10,7 @@ from hashlib import sha256
 import apsw
 from msgspec import to_builtins
 
+from backtrail import Backtrail
 from backtrail.core.live.signals import live_signals
 from backtrail.core.sessions.describe import describe_fully
 from backtrail.core.sessions.lookup import find_session
@@ -29,6 +31,26 @@ def read(session, env=None):
         row = find_session(workspace, getattr(session, "id", session))
         detail = describe_fully(workspace, row, live_signals(workspace), superseded=True, with_output=True)
         return to_builtins(detail) | {"warnings": report.warnings}
+
+
+def work(session):
+    """Each edit's path with its changed lines, and the tokens, as `diff` and `usage` give them."""
+    with Backtrail() as backtrail:
+        edits, total = (
+            backtrail.diff(getattr(session, "id", session)).edits,
+            backtrail.usage(since="2020-01-01").total,
+        )
+    changed = [(edit.path, re.findall(r"(?m)^(?!\+\+\+|---)[-+].*", edit.patch or "")) for edit in edits]
+    return changed, {name: getattr(total, name) for name in ("input", "output", "cache_read", "cache_write")}
+
+
+def with_one_value_replaced(value, odd):
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from (value | {key: other} for other in (odd, *with_one_value_replaced(inner, odd)))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from ([other] for other in (odd, *with_one_value_replaced(inner, odd)))
 
 
 def said(shown, **flags):

@@ -159,3 +159,50 @@ def test_an_unreadable_database_is_a_warning_not_an_empty_source(home):
         True,
         True,
     )
+
+
+def upgrade(session):
+    """As version 2 does: each session is copied to the new tables, and the old ones stay."""
+    session.sql("""CREATE TABLE session_v2 AS SELECT * FROM session;
+        CREATE TABLE session_message (id, session_id, type, seq, time_created, time_updated, data)""")
+
+
+def say_in_version_2(session, kind, key=None, **data):
+    now = session.tick()
+    row = (key or f"msg_{now}", session.id, kind, now, json.dumps({"time": {"created": now}} | data))
+    session.sql("INSERT INTO session_message VALUES (?1, ?2, ?3, ?4, ?4, ?4, ?5)", *row)
+
+
+def test_a_session_goes_on_after_the_upgrade_to_version_2_with_its_turn_numbers(home):
+    session = OpenCodeSession(home).prompt("before")
+    (first,) = read(session)["turns"]
+    upgrade(session)
+    say_in_version_2(session, "user", session.last, text="before")
+    say_in_version_2(session, "system", text="Not typed")
+    say_in_version_2(session, "user", text="after")
+    error = {"type": "aborted", "message": "The user declined this tool call"}
+    state = {"status": "error", "input": {"command": "rm -rf build"}, "error": error}
+    say_in_version_2(session, "assistant", content=[{"type": "tool", "name": "shell", "state": state}])
+
+    shown = read(session)
+
+    assert (said(shown), said(shown, refused=True)) == (["before", "after", "rm -rf build"], ["rm -rf build"])
+    assert (shown["turns"][0]["number"], said(shown, superseded=True)) == (first["number"], [])
+
+
+def test_conversation_in_a_table_that_is_not_read_is_a_warning_and_fails_doctor(home, workspace):
+    session = OpenCodeSession(home).prompt("hello")
+    upgrade(session)
+    say_in_version_2(session, "assistant", "msg_1")
+    session.sql(
+        "CREATE TABLE session_part (message_id, data); INSERT INTO session_part VALUES ('msg_1', '{}')"
+    )
+
+    assert "`session_part`" in read(session)["warnings"][0]
+    assert [check.status for check in workspace.sources.owner("opencode", None).checks()] == ["fail"]
+
+
+def test_kilo_code_has_the_same_tables_under_its_own_name(home):
+    shown = read(session := OpenCodeSession(home, home / ".local/share/kilo", name="kilo.db").prompt("hello"))
+    assert (shown["source"], said(shown)) == ("kilo", ["hello"])
+    assert shown["resume_command"].endswith(f"kilo --session {session.id}")

@@ -26,6 +26,7 @@ from tests.support.terminal_agents import (
     QwenSession,
     read,
     said,
+    with_one_value_replaced,
 )
 
 every_agent = pytest.mark.parametrize("agent", AGENTS)
@@ -109,15 +110,6 @@ def test_a_field_of_any_type_never_costs_the_session(agent, odd, home):
     shown = read(session)
     assert said(shown)[-1] == "still here"
     assert not [warning for warning in shown["warnings"] if "cannot read" in warning]
-
-
-def with_one_value_replaced(value, odd):
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from (value | {key: other} for other in (odd, *with_one_value_replaced(inner, odd)))
-    elif isinstance(value, list):
-        for inner in value:
-            yield from ([other] for other in (odd, *with_one_value_replaced(inner, odd)))
 
 
 @line_based
