@@ -70,7 +70,7 @@ def list_projects(workspace: Workspace) -> list[Summary]:
     groups: dict[tuple[str | None, str], list[SessionRow]] = {}
     for row in visible_sessions(workspace):
         if row.project_path:
-            groups.setdefault((row.host, row.project_path), []).append(row)
+            groups.setdefault((row.project_host, row.project_path), []).append(row)
     return [
         Summary(
             rows[0],
@@ -92,10 +92,11 @@ def view_project(
     offset: int,
 ) -> ProjectView:
     rows = [
-        row
-        for row in visible_sessions(workspace, EVERYTHING)
-        if ((row.project_path or "").strip(), row.host) == (path, host)
+        row for row in visible_sessions(workspace, EVERYTHING) if (row.project_path or "").strip() == path
     ]
+    # A session's link names its own machine, though it may count towards a clone on this one.
+    host = next((row.project_host for row in rows if row.host == host), host)
+    rows = [row for row in rows if row.project_host == host]
     if rows:
         path = rows[0].project_path or ""
     notes = [] if host or is_excluded(workspace, path) else project_notes(workspace, path, _NOTES_SHOWN)
