@@ -1,11 +1,14 @@
 """The demo's projects and what happened in them."""
 
-import os
-import shutil
-import subprocess
 from pathlib import Path
 
-from backtrail.features.demo.transcripts import ClaudeScript, CodexScript
+from backtrail.features.demo import code
+from backtrail.features.demo.repositories import git, mark_pushed, repository
+from backtrail.features.demo.transcripts import ClaudeScript, CodexScript, session_id
+
+_ROUNDING = "Currency rounding rules"
+# The session whose diff the demo prints.
+SHOWN_SESSION = session_id(_ROUNDING)
 
 _HOUR = 60
 _WISHLIST_PLAN = """# Wishlist
@@ -25,49 +28,20 @@ def write_demo(folder: Path) -> dict[str, str]:
     return {"HOME": str(home), "USERPROFILE": str(home), "BACKTRAIL_HOME": str(home.with_name("state"))}
 
 
-def _git(folder: Path, *arguments: str) -> None:
-    """Without git, the cards only lack their git state."""
-    folder.mkdir(parents=True, exist_ok=True)
-    if program := shutil.which("git"):
-        env = {
-            "PATH": os.environ.get("PATH", ""),
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_CONFIG_GLOBAL": os.devnull,
-        }
-        identity = ("-c", "user.name=demo", "-c", "user.email=demo@example.invalid")
-        subprocess.run(
-            [program, *identity, *arguments], cwd=folder, env=env, capture_output=True, check=False
-        )
-
-
-def _commit(folder: Path) -> None:
-    _git(folder, "add", ".")
-    _git(folder, "commit", "--allow-empty", "-m", "Work")
-
-
-def _repository(home: Path, name: str, branch: str = "main") -> Path:
-    folder = home / "code" / name
-    _git(folder, "init", "--initial-branch", branch)
-    _commit(folder)
-    _git(folder, "remote", "add", "origin", str(home / "remotes" / name))
-    _git(folder, "update-ref", f"refs/remotes/origin/{branch}", "HEAD")
-    return folder
-
-
 def _rates_api(home: Path) -> None:
-    cwd = _repository(home, "rates-api", "harden-client")
-    rounding = CodexScript(home, cwd, "harden-client", "Currency rounding rules")
+    files = {"rates/convert.py": code.CONVERT_BEFORE, "rates/client.py": code.CLIENT_BEFORE}
+    cwd = repository(home, "rates-api", files, "harden-client")
+    rounding = CodexScript(home, cwd, "harden-client", _ROUNDING)
     rounding.ask("Ledger and invoice totals differ by a cent. Should we round half up or half to even?")
-    rounding.edit("rates/convert.py").shell("pytest -q", "41 passed in 2.1s")
-    rounding.say("We settled on half to even, applied once to the total rather than to each line.").save(
-        26 * _HOUR
-    )
-    _commit(cwd)
+    rounding.edit("rates/convert.py", code.CONVERT).shell("pytest -q", "41 passed in 2.1s")
+    rounding.commit("Round invoice totals once, half to even")
+    rounding.say("We settled on half to even, applied once to the total rather than to each line.")
+    rounding.save(26 * _HOUR)
     client = ClaudeScript(home, cwd, "harden-client", "Harden the rates client")
     client.ask(
         "Harden the rates client: add a timeout, retry with backoff, and cache answers for five minutes."
     )
-    client.edit("rates/client.py").edit("tests/test_client.py")
+    client.edit("rates/client.py", code.CLIENT).edit("tests/test_client.py", code.CLIENT_TEST)
     client.todos(
         {
             "Add a request timeout": "completed",
@@ -80,12 +54,12 @@ def _rates_api(home: Path) -> None:
 
 
 def _storefront(home: Path) -> None:
-    cwd = _repository(home, "storefront")
+    cwd = repository(home, "storefront", {})
     worktree = cwd.with_name("storefront-wishlist")
-    _git(cwd, "worktree", "add", "-b", "wishlist", str(worktree))
+    git(cwd, "worktree", "add", "-b", "wishlist", str(worktree))
     wishlist = ClaudeScript(home, worktree, "wishlist", "Wishlist feature")
     wishlist.ask("Plan a wishlist so that shoppers can save items for later, then start on it.")
-    wishlist.call("ExitPlanMode", plan=_WISHLIST_PLAN).edit("src/wishlist.ts")
+    wishlist.call("ExitPlanMode", plan=_WISHLIST_PLAN).edit("src/wishlist.ts", code.WISHLIST)
     wishlist.say("The store exists and survives a reload. The button comes next.").save(3 * _HOUR)
     search = ClaudeScript(home, cwd, "main", "Search box debounce")
     search.ask("The search box sends a request on every keystroke. Fix that.")
@@ -95,31 +69,31 @@ def _storefront(home: Path) -> None:
 
 
 def _infra(home: Path) -> None:
-    cwd = _repository(home, "infra")
+    cwd = repository(home, "infra", {"backup.sh": code.BACKUP_BEFORE})
     backups = ClaudeScript(home, cwd, "main", "Encrypt the nightly backups")
-    backups.ask("Encrypt the nightly database backups, and prove that one restores.").edit("backup.sh")
+    backups.ask("Encrypt the nightly database backups, and prove that one restores.")
+    backups.edit("backup.sh", code.BACKUP)
     backups.say("Archives are now encrypted with age. Restoring last night’s into a scratch database.")
     backups.call("Bash", None, command="./restore.sh --latest --into scratch").save(1).running("busy")
 
 
 def _metrics(home: Path) -> None:
-    cwd = _repository(home, "metrics-dashboard")
+    cwd = repository(home, "metrics-dashboard", {})
     plot = ClaudeScript(home, cwd, "main", "Latency plot for the status page")
-    plot.ask("Plot p50 and p95 latency for the last 24 hours on the status page.").edit("src/LatencyPlot.tsx")
-    plot.call("Bash", "Tests: 18 passed, 18 total", command="npm test")
+    plot.ask("Plot p50 and p95 latency for the last 24 hours on the status page.")
+    plot.edit("src/LatencyPlot.tsx", code.PLOT).shell("npm test", "Tests: 18 passed, 18 total")
+    plot.commit("Plot p50 and p95 latency")
     plot.say(
         "The plot is in, with a log scale so that spikes stay readable. Should deploys be marked on it too?"
     )
     plot.save(22).running("idle")
-    _commit(cwd)
 
 
 def _docs(home: Path) -> None:
-    cwd = _repository(home, "docs-site")
+    cwd = repository(home, "docs-site", {"site.config.js": code.SITE_BEFORE})
     links = CodexScript(home, cwd, "main", "Move the docs to versioned URLs")
-    links.ask("Move every page under /v2/ and keep the old links working.").edit("redirects.toml").edit(
-        "site.config.js"
-    )
+    links.ask("Move every page under /v2/ and keep the old links working.")
+    links.edit("redirects.toml", code.REDIRECTS).edit("site.config.js", code.SITE)
     links.shell(
         "npm test", "FAIL links.test.js\n  /guide/install is a 404\nTests: 3 failed, 52 passed", failed=True
     )
@@ -128,11 +102,10 @@ def _docs(home: Path) -> None:
 
 
 def _mobile(home: Path) -> None:
-    cwd = _repository(home, "mobile-app")
+    cwd = repository(home, "mobile-app", {"ci/build.yml": code.BUILD_BEFORE})
     build = CodexScript(home, cwd, "main", "Why the build got slow")
-    build.ask("The CI build went from 4 to 19 minutes this week. Why?").edit("ci/build.yml")
-    build.say("The cache key included the commit hash, so it never hit. It now uses the lock file.").save(
-        50 * _HOUR
-    )
-    _commit(cwd)
-    _git(cwd, "update-ref", "refs/remotes/origin/main", "HEAD")
+    build.ask("The CI build went from 4 to 19 minutes this week. Why?")
+    build.edit("ci/build.yml", code.BUILD).commit("Key the build cache on the lock file")
+    build.say("The cache key included the commit hash, so it never hit. It now uses the lock file.")
+    build.save(50 * _HOUR)
+    mark_pushed(cwd, "main")

@@ -1,5 +1,6 @@
 """Writing sessions in the agents' own formats."""
 
+import difflib
 import json
 import os
 import time
@@ -11,7 +12,13 @@ from typing import Any, Self
 
 import psutil
 
+from backtrail.features.demo import repositories
+
 _SECONDS_PER_RECORD = 20
+
+
+def session_id(title: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, title))
 
 
 class Script(ABC):
@@ -19,20 +26,24 @@ class Script(ABC):
 
     def __init__(self, home: Path, cwd: Path, branch: str, title: str) -> None:
         self.home, self.cwd, self.branch, self.title = home, cwd, branch, title
-        self.id = str(uuid.uuid5(uuid.NAMESPACE_URL, title))
+        self.id = session_id(title)
         self.records: list[dict[str, Any]] = []
 
     @abstractmethod
     def _path(self) -> Path: ...
 
+    @abstractmethod
+    def shell(self, command: str, output: str) -> Self: ...
+
+    def commit(self, message: str) -> Self:
+        return self.shell(f'git add . && git commit -m "{message}"', repositories.commit(self.cwd, message))
+
     def _call_id(self) -> str:
         return f"{self.id}-{len(self.records)}"
 
-    def _touch(self, name: str) -> str:
-        path = self.cwd / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"{self.title}\n", encoding="utf-8")
-        return str(path)
+    def _tokens(self) -> tuple[int, int, int]:
+        """New input, cached input and output for the next request. The conversation grows with each."""
+        return 9000 + 700 * (len(self.records) % 5), 18000 + 9000 * len(self.records), 40 * len(self.title)
 
     def save(self, minutes_ago: float) -> Self:
         self.ended = time.time() - minutes_ago * 60
@@ -58,7 +69,12 @@ class ClaudeScript(Script):
             "cwd": str(self.cwd),
             "gitBranch": self.branch,
         }
-        self.records.append({"type": role, **place, "message": {"role": role, "content": content}, **fields})
+        message = {"role": role, "content": content}
+        if role == "assistant":
+            names = ("cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+            usage = {"input_tokens": 6, **dict(zip(names, self._tokens(), strict=True))}
+            message |= {"model": "claude-sonnet-4-5", "usage": usage}
+        self.records.append({"type": role, **place, "message": message, **fields})
         return self
 
     def ask(self, text: str) -> Self:
@@ -74,8 +90,14 @@ class ClaudeScript(Script):
         result = {"type": "tool_result", "tool_use_id": call_id, "content": output, "is_error": failed}
         return self if output is None else self._row("user", [result])
 
-    def edit(self, name: str) -> Self:
-        return self.call("Edit", file_path=self._touch(name))
+    def shell(self, command: str, output: str) -> Self:
+        return self.call("Bash", output, command=command)
+
+    def edit(self, name: str, content: str) -> Self:
+        path = str(self.cwd / name)
+        if (before := repositories.replace_file(self.cwd / name, content)) is None:
+            return self.call("Write", file_path=path, content=content)
+        return self.call("Edit", file_path=path, old_string=before, new_string=content)
 
     def todos(self, statuses: dict[str, str]) -> Self:
         return self.call(
@@ -107,6 +129,10 @@ class CodexScript(Script):
         return self
 
     def _item(self, kind: str, **fields: Any) -> Self:
+        if kind != "UserMessage":
+            new, cached, output = self._tokens()
+            usage = {"input_tokens": new + cached, "cached_input_tokens": cached, "output_tokens": output}
+            self._record("token_usage_record", response_id=self._call_id(), model="gpt-5-codex", usage=usage)
         return self._record(
             "event_msg", type="item_completed", item={"type": kind, "id": self._call_id(), **fields}
         )
@@ -124,12 +150,18 @@ class CodexScript(Script):
             "CommandExecution", command=command, aggregated_output=output, exit_code=int(failed)
         )
 
-    def edit(self, name: str) -> Self:
-        return self._item("FileChange", changes={self._touch(name): {}}, status="completed")
+    def edit(self, name: str, content: str) -> Self:
+        change = {"type": "add", "content": content}
+        if before := repositories.replace_file(self.cwd / name, content):
+            _, _, *hunks = difflib.unified_diff(before.splitlines(True), content.splitlines(True))
+            change = {"type": "update", "unified_diff": "".join(hunks)}
+        return self._item("FileChange", changes={str(self.cwd / name): change}, status="completed")
 
     def hit_limit(self) -> Self:
+        window = {"window_minutes": 7 * 24 * 60, "used_percent": 100, "resets_in_seconds": 8 * 3600}
+        self._record("event_msg", type="token_count", rate_limits={"secondary": window})
         error = {
-            "message": "Usage limit reached. Try again in 3 hours.",
+            "message": "Usage limit reached. Try again in 8 hours.",
             "codex_error_info": "usage_limit_exceeded",
         }
         return self._record("event_msg", type="task_complete", error=error)
