@@ -133,6 +133,16 @@ def test_errors_are_json_on_stdout(arguments, code, message):
     assert message in note(*arguments, code=code)["error"]
 
 
+def test_the_text_the_query_and_the_path_can_be_plain_arguments():
+    path = note("create", "use pnpm", "--summary", "The package manager.")["path"]
+
+    for words in (["pnpm"], ["package", "manager"]):
+        assert [(hit["path"], hit["summary"]) for hit in note("search", *words)] == [
+            (path, "The package manager.")
+        ]
+    assert note("read", path)["content"].endswith("\nuse pnpm\n")
+
+
 def test_a_damaged_store_does_not_cost_the_note(state):
     write_file(state / "store.db", b"not a database" * 500)
 

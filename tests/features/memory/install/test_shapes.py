@@ -6,7 +6,7 @@ import yaml
 
 from backtrail.errors import InputError
 from backtrail.features.memory.install import invocation
-from backtrail.features.memory.install.agents import install
+from backtrail.features.memory.install.agents import install, registrations
 from backtrail.features.memory.install.plan import Plan
 from backtrail.features.memory.install.server_lists import edit_listed_server
 from backtrail.features.memory.install.yaml_servers import edit_yaml_server
@@ -14,6 +14,7 @@ from backtrail.sources.agents import claude_desktop
 from backtrail.sources.base import Root
 from backtrail.sources.registration import Registration
 from tests.support.notes import write_file
+from tests.support.sandbox import REPOSITORY
 
 ENTRY = {"cmd": "/a b/backtrail", "args": ["mcp"], "enabled": True, "envs": {"A": "1"}}
 
@@ -123,6 +124,22 @@ def test_all_means_the_agents_that_are_present(history, home, workspace, cli):
     assert {change["agent"] for change in changes} == {"claude-code", "codex"}
     assert (home / ".codex/config.toml").exists()
     assert "either an AGENT or --all" in cli.json("install", code=2)["error"]
+
+
+def test_every_agent_is_in_the_manual_and_gets_an_entry_that_uninstalling_takes_away(workspace):
+    manual = (REPOSITORY / "docs/agents.md").read_text()
+    places = registrations(workspace)
+    assert {"gemini", "opencode", "copilot-cli", "goose", "vibe"} < places.keys()
+
+    for name, place in places.items():
+        file = place.servers_file
+        load = {".toml": tomllib.loads, ".yaml": yaml.safe_load}.get(file.suffix, json.loads)
+        install(workspace, name)
+        assert f"| `{name}` |" in manual
+        assert invocation.program()[0] in str(load(file.read_text())[place.servers_key]), name
+        assert {change.action for change in install(workspace, name).changes} == {"none"}, name
+        install(workspace, name, uninstall=True)
+        assert not file.exists() if name == "continue" else "backtrail" not in file.read_text(), name
 
 
 def test_on_windows_the_hook_needs_no_posix_shell_and_is_known_again(env, monkeypatch):

@@ -97,6 +97,9 @@ class Plan:
             add=lambda text: edit(text, place.servers_key, entry),
             remove=lambda text: edit(text, place.servers_key, None),
         )
+        # A file that was made for this server alone would be an error to the agent if it were left empty.
+        if place.servers_file.stem == servers.NAME and (self.edits[-1].after or b"").strip() == b"{}":
+            self.edits[-1] = self.edits[-1]._replace(after=None)
 
     def _is_wanted(self, part: Part, path: Path, is_installed: Callable[[str], bool]) -> bool:
         """What was installed earlier must follow the program when that moves."""

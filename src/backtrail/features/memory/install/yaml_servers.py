@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from backtrail.base.log import ignoring
 from backtrail.features.memory.install.servers import NAME, Entry, merged_entry, unsafe
 
 
@@ -16,10 +17,10 @@ def edit_yaml_server(text: str, key: str, entry: Entry | None) -> str:
         return text
     if wanted:
         expected[key][NAME] = wanted
-    edited = _edit(text, key, wanted)
-    if _settings(edited, key) != expected:
-        raise unsafe(key)
-    return edited
+    with ignoring(ValueError, yaml.YAMLError):
+        if _settings(edited := _edit(text, key, wanted), key) == expected:
+            return edited
+    raise unsafe(key)
 
 
 def _settings(text: str, key: str) -> dict[str, Any]:
@@ -38,22 +39,27 @@ def _settings(text: str, key: str) -> dict[str, Any]:
 def _edit(text: str, key: str, entry: Entry | None) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
     text = text if text.endswith("\n") or not text else text + newline
-    if not (found := _member(yaml.compose(text, yaml.SafeLoader), key)):
-        return _edit(f"{text}{key}:{newline}", key, entry) if not text.endswith(f"{key}:{newline}") else text
-    name, servers = found
-    lines = text.split(newline)
-    if servers.value and servers.start_mark.line == name.start_mark.line:
+    found = _member(yaml.compose(text, yaml.SafeLoader), key)
+    if not found:
+        text += f"{key}:{newline}"
+        found = _member(yaml.compose(text, yaml.SafeLoader), key)
+    if not found:
         raise unsafe(key)
-    margin = " " * (servers.value[0][0].start_mark.column if servers.value else 2)
+    name, servers = found
+    others = servers.value if isinstance(servers, yaml.MappingNode) else []
+    lines = text.split(newline)
+    if others and servers.start_mark.line == name.start_mark.line:
+        raise unsafe(key)
+    margin = " " * (others[0][0].start_mark.column if others else 2)
     start = end = name.start_mark.line + 1
     if ours := _member(servers, NAME):
         start = ours[0].start_mark.line
         end = next(at for at in range(start + 1, len(lines)) if not lines[at].startswith(f"{margin} "))
-    elif not servers.value:  # `{}` or `null`
+    elif not others:  # `{}` or `null`
         lines[start - 1] = f"{key}:"
     block = yaml.safe_dump({NAME: entry}, sort_keys=False, allow_unicode=True, width=1000) if entry else ""
     lines[start:end] = textwrap.indent(block, margin).splitlines()
-    if not entry and len(servers.value) == 1:
+    if not entry and len(others) == 1:
         lines[name.start_mark.line] = f"{key}: {{}}"
     return newline.join(lines)
 
