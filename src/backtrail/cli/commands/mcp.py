@@ -1,5 +1,3 @@
-import gc
-
 import click
 
 from backtrail.cli import options
@@ -11,11 +9,6 @@ from backtrail.cli import options
 @options.verbose_option
 def command() -> None:
     """Serve notes and history to an agent, over stdio."""
-    # Codex waits only a second for a server, and collections slow the SDK's long import down.
-    gc.disable()
-    from backtrail.mcp.server import build_server
+    from backtrail.mcp.opening import serve
 
-    server = build_server()
-    gc.freeze()
-    gc.enable()
-    server.run()
+    serve()
