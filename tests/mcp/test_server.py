@@ -162,3 +162,32 @@ def test_pages_fit_their_budget_and_together_hold_everything(agent, history, hom
     assert sorted(found) == sorted(other.id for other in others)
     assert [note["path"] for page in pages("list_recent_notes") for note in page["result"]] == paths
     assert "".join(page["content"] for page in pages("read_note", path=str(long))) == long.read_text()
+
+
+def test_an_agent_is_not_told_its_own_question_as_history(agent, history):
+    past = history.claude("Round the walrus totals", "Half to even.", ago=DAY)
+    asking = history.claude("Tidy the imports", "Tidied.", ago=60).prompt("How do we round walrus totals?")
+    asking.call("mcp__backtrail__search_history", query="walrus")
+
+    assert re.findall(r"claude-code:(\S+):", agent.text("search_history", query="walrus")) == [past.id]
+    assert asking.id in agent.text("search_history", query="tidy imports")
+    recap = agent.text("project_recap")
+    assert "Round the walrus totals" in recap
+    assert "Tidy the imports" in recap
+    assert "How do we round" not in recap
+
+
+def test_diffs_line_blame_and_the_log_reach_the_agent(agent, history):
+    shop = history.project()
+    (shop / "rates.py").write_text(code := "def cached_rate(currency):\n    return RATES[currency]\n")
+    session = history.claude("Cache the rates endpoint").edit("rates.py", new=code)
+    session.shell("git commit -am Cache", "[main 1a2b3c4] Cache the rates").reply("Done.")
+
+    assert "+    return RATES[currency]" in agent.text("session_diff", id="last")
+    assert quoted(agent.text("session_diff", id=session.id, stat=True)).splitlines() == [
+        "Commit 1a2b3c4 (turn 3, main): Cache the rates",
+        f"{shop}/rates.py: +2 -0",
+    ]
+    for target in ("rates.py:2", "1a2b3c4"):
+        assert "asked: Cache the rates endpoint" in agent.text("blame_file", path=target)
+    assert "- Committed: Cache the rates (1a2b3c4)" in agent.text("work_log", project="shop")

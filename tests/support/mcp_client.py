@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import contextmanager
 
 import pytest
 from anyio.from_thread import start_blocking_portal
@@ -27,14 +28,15 @@ class Agent:
         return self.call(name, **arguments).structured_content
 
 
+@contextmanager
+def connected(env, cwd):
+    server = StdioServerParameters(command=sys.executable, args=["-m", "backtrail", "mcp"], env=env, cwd=cwd)
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
+        yield Agent(portal, client)
+
+
 @pytest.fixture
 def agent(history):
     """It works in the project "shop"."""
-    server = StdioServerParameters(
-        command=sys.executable,
-        args=["-m", "backtrail", "mcp"],
-        env=dict(os.environ),
-        cwd=history.repository(),
-    )
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
-        yield Agent(portal, client)
+    with connected(dict(os.environ), history.repository()) as client:
+        yield client

@@ -24,6 +24,10 @@ def _facts(*facts: object) -> str:
     return ", ".join(str(fact) for fact in facts if fact)
 
 
+def _shared(owner: str | None) -> str | None:
+    return owner and f"shared by {owner}"
+
+
 def session(item: Session) -> str:
     state = (
         _facts(item.live.state, item.live.reason)
@@ -31,9 +35,8 @@ def session(item: Session) -> str:
         else item.stopped_mid_task and "stopped mid-task"
     )
     place = f"{item.host}:{item.cwd}" if item.host else item.cwd
-    return (
-        f"Session {item.full_id}: {item.title}\n{_facts(_when(item.updated_at), state, place, item.branch)}"
-    )
+    facts = _facts(_when(item.updated_at), _shared(item.owner), state, place, item.branch)
+    return f"Session {item.full_id}: {item.title}\n{facts}"
 
 
 def project(latest: Session) -> str:
@@ -43,6 +46,7 @@ def project(latest: Session) -> str:
 def hit(item: Hit) -> str:
     facts = _facts(
         _when(item.updated_at),
+        _shared(item.owner),
         item.project,
         item.turn and f"turn {item.turn}",
         item.subagent_id and f"in its subagent {item.subagent_id} at turn {item.subagent_turn}",

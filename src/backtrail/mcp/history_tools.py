@@ -9,11 +9,13 @@ from backtrail.core.sessions.filters import Filters, Within
 from backtrail.core.sessions.lookup import in_project
 from backtrail.errors import NotFound
 from backtrail.features.browse import reading
+from backtrail.features.browse.listing import list_sessions
 from backtrail.features.memory.caller import find_callers
 from backtrail.features.memory.project_card import project_card, recent_projects
 from backtrail.features.memory.quoting import defuse
 from backtrail.features.resume.handoff import write_handoff
 from backtrail.features.search import engine
+from backtrail.features.sync.team import for_listing, for_search, for_session
 from backtrail.mcp import history_text
 from backtrail.mcp.replies import (
     DEFAULT_BUDGET,
@@ -21,12 +23,15 @@ from backtrail.mcp.replies import (
     Budget,
     Limit,
     Offset,
+    Team,
     call_workspace,
     fitting,
     head,
     page_of,
     quoted_reply,
 )
+
+_MOST_LISTED = 100
 
 
 def search_history(
@@ -37,6 +42,7 @@ def search_history(
     until: str | None = None,
     within: Within | None = None,
     limit: Limit = 10,
+    team: Team = False,
     offset: Offset = 0,
     budget: Budget = DEFAULT_BUDGET,
 ) -> str:
@@ -47,8 +53,13 @@ def search_history(
         filters = Filters.parse(
             project=project, source=source or (), since=since or None, until=until or None, within=within
         )
-        found = engine.search(workspace, query, filters, limit=limit, offset=offset)
-        workspace.complete = found.complete
+        if team:
+            workspace = for_search(workspace, query, filters)
+            found = engine.search(workspace, query, filters, limit=limit, offset=offset, mode="keyword")
+        else:
+            before = {each.row.pk: each.prompt.number for each in find_callers(workspace)}
+            found = engine.search(workspace, query, filters, limit=limit, offset=offset, before=before)
+        workspace.complete &= found.complete
         workspace.warnings[:0] = found.notices
         entries = [history_text.hit(hit) for hit in found.hits]
         return page_of(workspace, entries, offset, found.total, budget, "Nothing matches. Try other words.")
@@ -59,11 +70,13 @@ def read_session(
     turn: Offset = 0,
     offset: Offset = 0,
     tools: bool = False,
+    team: Team = False,
     budget: Budget = DEFAULT_BUDGET,
 ) -> str:
     """Read a past session by pages, from `turn` (a search hit's, or else the first). `tools` adds tool calls
     and their output. `offset` skips characters of that first turn."""
     with call_workspace() as workspace:
+        workspace = for_session(workspace, id) if team else workspace
         session = reading.read_session(workspace, id, turn, tools=tools)
         shown = [each for each in session.turns if tools or not each.kind or each.number == turn]
         header = head(history_text.session(session), FRAME_TOKENS // 2)
@@ -80,12 +93,23 @@ def read_session(
         return quoted_reply(workspace, [header, *page], ending)
 
 
-def project_recap(project: str | None = None, offset: Offset = 0, budget: Budget = DEFAULT_BUDGET) -> str:
+def project_recap(
+    project: str | None = None, team: Team = False, offset: Offset = 0, budget: Budget = DEFAULT_BUDGET
+) -> str:
     """Where a project stands: the last work, the next step, open todos, git state, sessions and notes.
-    `project` is a name or a path. Without it, the current folder's; outside any project, a list of them."""
+    `project` is a name or a path. Without it, the current folder's; outside any project, a list of them.
+    With `team`, teammates' latest sessions in it."""
     with call_workspace() as workspace:
+        if team:
+            filters = Filters(project=project or ".")
+            workspace = for_listing(workspace, filters)
+            found = list_sessions(workspace, limit=_MOST_LISTED, offset=offset)
+            entries = list(map(history_text.session, found.sessions))
+            return page_of(
+                workspace, entries, offset, found.total, budget, "No teammate shares a session of it."
+            )
         callers = find_callers(workspace)
-        if card := project_card(workspace, project or "."):
+        if card := project_card(workspace, project or ".", {each.row.pk for each in callers}):
             sync_notes(workspace)
             entries = list(history_text.card(card, project_notes(workspace, card.path or "")))
             entries += [
@@ -118,9 +142,10 @@ def live_status(offset: Offset = 0, budget: Budget = DEFAULT_BUDGET) -> str:
         return page_of(workspace, entries[offset:], offset, len(entries), budget, "No session is running.")
 
 
-def session_handoff(id: str, budget: Budget = DEFAULT_BUDGET) -> str:  # noqa: A002
+def session_handoff(id: str, team: Team = False, budget: Budget = DEFAULT_BUDGET) -> str:  # noqa: A002
     """A brief for carrying on a past session: its goal, the user's wishes, what is done and what is open."""
     with call_workspace() as workspace:
+        workspace = for_session(workspace, id) if team else workspace
         room = budget - FRAME_TOKENS
         brief = head(defuse(write_handoff(workspace, id, budget=room).brief.rstrip()), room)
         return quoted_reply(workspace, [brief], "For more, raise the budget or use read_session.")

@@ -25,6 +25,7 @@ FRAME_TOKENS = 250
 Budget = Annotated[int, Field(ge=500, le=9000, description="The most tokens to reply with.")]
 Limit = Annotated[int, Field(ge=1, le=100)]
 Offset = Annotated[int, Field(ge=0, le=10**9)]
+Team = Annotated[bool, Field(description="Use the sessions that teammates share, not the user's own.")]
 
 
 @contextmanager

@@ -1,8 +1,10 @@
+import json
 from datetime import datetime
 
 from markdown_it import MarkdownIt
 
 from backtrail.core.sessions.filters import Filters
+from backtrail.features.chats.importing import import_chats
 from backtrail.features.log.build import log
 from backtrail.features.log.markdown import to_markdown
 from tests.support.history import DAY
@@ -31,8 +33,8 @@ def test_a_session_appears_on_each_of_its_days_and_is_open_on_the_last(history, 
     assert to_markdown(found) == (
         "**Tuesday 2026-03-03**\n\n"
         "**shop** on `main`\n"
-        "- Asked: Try Redis\n"
         "- Continued: Cache the rates\n"
+        "- Asked: Try Redis\n"
         "- Committed: Cache rates (1a2b3c4)\n"
         "- Pull request: https://github.com/acme/shop/pull/7\n"
         "- Open: Expire them\n"
@@ -61,6 +63,34 @@ def test_by_default_it_is_the_last_week_and_can_be_one_projects(history, cli):
 
     assert asked() == ["Write the post", "Cache the rates"]
     assert asked("--project", "shop", "--since", "2w") == ["Cache the rates", "Long ago"]
+
+
+def test_later_requests_that_say_something_alone_are_shown_first(history, workspace):
+    session = history.claude("Cache the rates")
+    for text in (
+        "remove the decorator",
+        "Let old rates expire after an hour",
+        "Add a test for the expiry too",
+    ):
+        session.reply("Done.").prompt(text)
+    session.reply("Done.")
+
+    assert to_markdown(log(workspace)).splitlines()[-3:] == [
+        "- Asked: Cache the rates",
+        "- Then: Let old rates expire after an hour",
+        "- Then: Add a test for the expiry too (and 1 more)",
+    ]
+
+
+def test_imported_chats_are_left_out(history, home, workspace):
+    said = {"uuid": "1", "sender": "human", "text": "Plan a soup", "created_at": "2026-03-02T10:00:00Z"}
+    (export := home / "conversations.json").write_text(json.dumps([{"uuid": "c", "chat_messages": [said]}]))
+    assert import_chats(workspace, export).sessions == 1
+    on(2, history.claude()).prompt("Cache the rates").reply("Done.")
+
+    (day,) = log(workspace, MARCH).days
+
+    assert [each.text for project in day.projects for each in project.requests] == ["Cache the rates"]
 
 
 def test_what_was_typed_stays_text_in_the_markdown_and_notifies_nobody(history, workspace):

@@ -39,20 +39,19 @@ _NO_SESSION = {
 )
 @options.offset_option
 @options.filter_options
+@options.team_option
 @options.json_option
 @options.verbose_option
-def command(
-    path: str,
-    limit: int,
-    offset: int,
-    as_json: bool,
-    **filters: Any,
-) -> None:
+def command(path: str, limit: int, offset: int, team: bool, as_json: bool, **filters: Any) -> None:
     """Find the sessions and prompts behind a file, line or commit."""
     from backtrail.core.sessions.filters import Filters
     from backtrail.features.search.blame import blame
 
     with options.open_workspace() as workspace:
+        if team:
+            from backtrail.features.sync.team import for_blame
+
+            workspace = for_blame(workspace, path, Filters(**filters))
         found = blame(workspace, path, Filters(**filters), limit=limit, offset=offset)
         if as_json:
             print_json(workspace.envelope(found))
@@ -94,8 +93,10 @@ def _show(session: "BlamedSession") -> None:
 
 
 def _row(session: "BlamedSession", edits: list["Edit"]) -> tuple[str, ...]:
+    from backtrail.core.sessions.changes import relative_path
+
     last, paths = edits[0], {edit.path for edit in edits}
-    name = " ".join(last.path.removeprefix(f"{session.cwd}/").split())
+    name = " ".join(relative_path(relative_path(last.path, session.cwd), session.project_path).split())
     files = name if len(paths) == 1 else count(len(paths), "file")
     return (
         style(f"turn {last.prompt_turn or last.turn}", dim=True),

@@ -17,10 +17,11 @@ from backtrail.cli.output import print_json
 @click.option("--stat", is_flag=True, help="Count the changed lines of each file instead.")
 @click.option("--turn", type=options.COUNT, metavar="N", help="Only this call, or what this prompt led to.")
 @click.option("--no-pager", is_flag=True, help="Print straight to the terminal.")
+@options.team_option
 @options.json_option
 @options.verbose_option
 def command(
-    session_id: str, path: str | None, stat: bool, turn: int | None, no_pager: bool, as_json: bool
+    session_id: str, path: str | None, stat: bool, turn: int | None, no_pager: bool, team: bool, as_json: bool
 ) -> None:
     """Show what a session and its subagents changed."""
     from backtrail.cli.changes import change_lines
@@ -28,6 +29,10 @@ def command(
     from backtrail.features.changes.diff import diff
 
     with options.open_workspace() as workspace:
+        if team:
+            from backtrail.features.sync.team import for_session
+
+            workspace = for_session(workspace, session_id)
         changes = diff(workspace, session_id, path, turn=turn)
         if as_json:
             print_json(workspace.envelope(changes))

@@ -54,7 +54,7 @@ def _print_day(day: "Day") -> None:
 
     click.echo(style(f"{day.date:%A} {day.date}", bold=True))
     for project in day.projects:
-        name = style(" ".join(project.name.split()), fg="cyan", bold=True)
+        name = style(" ".join(project.label.split()), fg="cyan", bold=True)
         notes = [" ".join(session.short_id for session in project.sessions)]
         notes += [usage_words(project.usage)] if project.usage else []
         branch = f" on {project.branch}" if project.branch else ""

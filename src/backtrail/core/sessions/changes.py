@@ -26,11 +26,12 @@ class FileStat(Struct):
 class Changes(Struct, kw_only=True):
     """Each list is oldest first. `recorded` is False if that is not known of the session.
 
-    `id` and `cwd` are the session's, and `files` adds up the edits.
+    `id`, `cwd` and `owner` are the session's, and `files` adds up the edits.
     """
 
     id: str
     cwd: str | None
+    owner: str | None
     recorded: bool
     edits: list[Edit]
     commits: list[Commit]
@@ -47,6 +48,7 @@ def session_changes(workspace: Workspace, row: SessionRow, *, with_patch: bool =
     return Changes(
         id=row.id,
         cwd=row.cwd,
+        owner=row.shared_by,
         recorded=bool(row.has_work),
         edits=edits,
         commits=commits_of(workspace, family),

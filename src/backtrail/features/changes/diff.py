@@ -23,11 +23,16 @@ def diff(
 ) -> Changes:
     """`path` is a file or folder, or any whole part of an edited path.
 
-    `turn` is one call, or a prompt with all that was done before the next.
+    `turn` is one call, or a prompt with all that was done before the next. The paths of another machine's
+    session are those of the clone on this one, if there is one.
     """
     workspace.ensure_fresh()
     row = find_session(workspace, session_id)
     changes = session_changes(workspace, row, with_patch=with_patch)
+    changes.cwd = changes.cwd and row.local_path(changes.cwd)
+    for edit in changes.edits:
+        edit.path = row.local_path(edit.path)
+        edit.moved_from = edit.moved_from and row.local_path(edit.moved_from)
     if path:
         changes.edits = _of_path(workspace, changes.edits, repair(path))
     if turn is not None:
@@ -60,9 +65,9 @@ def _belongs_to(
     first, *later = turns[numbers.index(number) :]
     following = next((turn for turn in later if turn.role in ("user", "command")), None)
     own = {number}
-    if first.role in ("user", "command") or first.tool == "task":
+    if is_prompt := first.role in ("user", "command") or first.tool == "task":
         own |= {turn.number for turn in (later[: later.index(following)] if following else later)}
-    has_subagents = len(own) > 1 or first.kind == "subagent"
+    has_subagents = is_prompt or first.kind == "subagent"
 
     def belongs(change: Edit | Commit | PullRequest) -> bool:
         if change.session_id == row.id:

@@ -58,7 +58,7 @@ def _named(commits: list[Commit], prefix: str) -> list[Commit]:
 def _locate(workspace: Workspace, prefix: str, rows: Sequence[SessionRow]) -> tuple[str, GitCommit] | None:
     """In this folder's repository, or else in any that a session worked in."""
     here = find_checkout(os.path.abspath("."), workspace.paths.home)
-    repositories = [here and here.repository, *(row.repository for row in rows if not row.host)]
+    repositories = [here and here.repository, *(row.repository for row in rows if not row.project_host)]
     for repository in dict.fromkeys(filter(None, repositories)):
         if commit := find_commit(repository, prefix):
             return repository, commit

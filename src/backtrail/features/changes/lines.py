@@ -112,7 +112,8 @@ def _moved_here(workspace: Workspace, line: _Line, near: dict[str, SessionRow], 
     for edit in load_edits(workspace.store, [row.pk for row in near.values()]):
         if line.is_written_by(edit, _TELLING_IN_ANOTHER_FILE):
             row = near[edit.session_id]
-            former = Path(tree, relative_path(edit.path, row.worktree or row.project_path))
+            top = row.worktree or row.origin_repository or row.project_path
+            former = Path(tree, relative_path(edit.path, top))
             try:
                 is_still_there = line.text in _read(workspace, former)
             except (InputError, OSError):

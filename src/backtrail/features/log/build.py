@@ -16,13 +16,14 @@ from backtrail.core.workspace import Workspace
 from backtrail.features.log.open_items import open_items
 from backtrail.features.log.shapes import Day, Log, LoggedSession, ProjectDay, Request
 from backtrail.features.usage.spending import Priced, priced_requests, total_of
+from backtrail.sources.registry import IMPORTED
 from backtrail.store import work
 from backtrail.store.activity import prompts_between
 from backtrail.store.sessions import SessionRow
 
 _REQUEST_CHARACTERS = 160
 
-_Key = tuple[date, str | None, str | None]
+_Key = tuple[date, str | None, str | None, str | None]
 
 
 def log(workspace: Workspace, filters: Filters = NO_FILTERS) -> Log:
@@ -35,7 +36,8 @@ def log(workspace: Workspace, filters: Filters = NO_FILTERS) -> Log:
     families = [
         (row, top)
         for row, top in select_families(workspace, filters).values()
-        if top.kind in kinds and (row.updated_at or 0) >= since and (row.created_at or 0) < until
+        if top.kind in kinds and top.source not in IMPORTED
+        if (row.updated_at or 0) >= since and (row.created_at or 0) < until
     ]
     book = _Book(workspace, families, since, until)
     book.add_requests()
@@ -71,8 +73,9 @@ class _Book:
     def add_changes(self) -> None:
         store = self._workspace.store
         for edit in work.load_edits(store, self._top, with_patch=False):
-            if (entry := self._entry_for(edit.session_id, edit.at)) and edit.path not in entry.files:
-                entry.files.append(edit.path)
+            path = self._top_by_id[edit.session_id].local_path(edit.path)
+            if (entry := self._entry_for(edit.session_id, edit.at)) and path not in entry.files:
+                entry.files.append(path)
         for commit in commits_of(self._workspace, self._rows):
             if entry := self._entry_for(commit.session_id, commit.at):
                 entry.commits.append(commit)
@@ -102,7 +105,7 @@ class _Book:
 
     def log(self) -> Log:
         days: dict[date, list[ProjectDay]] = {}
-        for (day, _, _), entry in self._entries.items():
+        for (day, *_), entry in self._entries.items():
             days.setdefault(day, []).append(entry)
         return Log(
             [
@@ -119,8 +122,12 @@ class _Book:
     def _entry(self, session: SessionRow, at: float) -> ProjectDay:
         key = _key(session, at)
         if key not in self._entries:
-            name = session.project or "No project"
-            self._entries[key] = ProjectDay(name=name, path=session.project_path, branch=session.branch)
+            self._entries[key] = ProjectDay(
+                name=session.project or "No project",
+                host=session.project_host,
+                path=session.project_path,
+                branch=session.branch,
+            )
         entry = self._entries[key]
         if all(known.id != session.id for known in entry.sessions):
             entry.sessions.append(
@@ -137,4 +144,4 @@ class _Book:
 
 
 def _key(session: SessionRow, at: float) -> _Key:
-    return local_date(at), session.project_path, session.branch
+    return local_date(at), session.project_host, session.project_path, session.branch

@@ -7,9 +7,10 @@ from backtrail.core.pages.export import code_span
 from backtrail.features.log.shapes import Log, ProjectDay
 
 _MOST_REQUESTS = 3
+_TELLING_WORDS = 5
 _MOST_COMMITS = 12
 _MOST_OPEN = 5
-_MARKUP = re.compile(r"([\\`*\[\]<]|(?<!\w)_|_(?!\w)|~(?=~))")
+_MARKUP = re.compile(r"([\\`*\[\]<]|(?<![^\W_])_|_(?![^\W_])|~(?=~))")
 # Pasted into a chat, `@channel` in a prompt would notify everyone.
 _MENTION = re.compile(r"(?<![\w`])(@[\w./-]*\w)")
 
@@ -21,7 +22,7 @@ def to_markdown(log: Log) -> str:
         for project in day.projects:
             branch = f" on {code_span(project.branch)}" if project.branch else ""
             lines = [f"- {kind}: {_literal(text)}" for kind, text in entries(project)]
-            blocks.append("\n".join([f"**{_literal(project.name)}**{branch}", *lines]))
+            blocks.append("\n".join([f"**{_literal(project.label)}**{branch}", *lines]))
     return "\n\n".join(blocks) + "\n" if blocks else ""
 
 
@@ -30,7 +31,7 @@ def entries(project: ProjectDay) -> list[tuple[str, str]]:
     lines = []
     for session in project.sessions:
         asked = [request.text for request in project.requests if request.session_id == session.id]
-        lines += _first("Asked", asked, _MOST_REQUESTS) or [("Continued", session.title)]
+        lines += _requests(asked) if asked else [("Continued", session.title)]
     commits = [
         f"{commit.subject} ({commit.hash[:7]}{'' if commit.certain else ', inferred'})".strip()
         for commit in project.commits
@@ -43,6 +44,14 @@ def entries(project: ProjectDay) -> list[tuple[str, str]]:
     if unknown := sum(not session.recorded for session in project.sessions):
         lines.append(("Note", f"the changes of {count(unknown, 'session')} were not recorded"))
     return lines + _first("Open", [item.text for item in project.open], _MOST_OPEN)
+
+
+def _requests(asked: list[str]) -> list[tuple[str, str]]:
+    """A session's first, and a few later ones. Such as "remove it" say nothing without the conversation."""
+    first, *later = asked
+    telling = [text for text in later if len(text.split()) >= _TELLING_WORDS]
+    brief = [text for text in later if text not in telling]
+    return [("Asked", first), *_first("Then", telling + brief, min(len(telling), _MOST_REQUESTS - 1) or 1)]
 
 
 def _first(kind: str, texts: list[str], most: int) -> list[tuple[str, str]]:

@@ -37,9 +37,13 @@ class OpenItem(Struct, kw_only=True):
 
 
 class ProjectDay(Struct, kw_only=True):
-    """One branch of one project on one day. `open` is from the sessions whose last day this was."""
+    """One branch of one project on one day. `open` is from the sessions whose last day this was.
+
+    `host` is the other machine that the project is on, unless it has a clone on this one.
+    """
 
     name: str
+    host: str | None = None
     path: str | None
     branch: str | None
     sessions: list[LoggedSession] = field(default_factory=list)
@@ -49,6 +53,10 @@ class ProjectDay(Struct, kw_only=True):
     files: list[str] = field(default_factory=list)
     open: list[OpenItem] = field(default_factory=list)
     usage: Usage | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.host}:{self.name}" if self.host else self.name
 
 
 class Day(Struct):

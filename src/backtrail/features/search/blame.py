@@ -183,7 +183,7 @@ def _edits_of(workspace: Workspace, typed: str, rows: list[SessionRow]) -> list[
 
 
 def _places(workspace: Workspace, typed: str, rows: list[SessionRow]) -> set[str]:
-    """The path, through any symlink, and in every worktree of its repository."""
+    """The path, through any symlink, in every worktree of its repository and in other machines' clones."""
     if recorded_path(typed).drive:
         return {typed}
     path = str(expand(typed, workspace.paths.home))
@@ -194,7 +194,11 @@ def _places(workspace: Workspace, typed: str, rows: list[SessionRow]) -> set[str
     existing = next(str(p) for p in (recorded_path(real), *recorded_path(real).parents) if os.path.isdir(p))
     if checkout := find_checkout(existing, workspace.paths.home):
         repository, worktree = checkout
-        trees = {row.worktree or repository for row in rows if row.repository == repository}
+        trees = {
+            row.worktree or row.origin_repository or repository
+            for row in rows
+            if row.repository == repository
+        }
         roots |= {(tree, worktree or repository) for tree in trees}
     for recorded, here in roots:
         if is_within(real, here):
@@ -212,7 +216,7 @@ def _explain(workspace: Workspace, row: SessionRow, found: list[StoredEdit]) -> 
         prompt = _last_before(edit, telling, row) or _last_before(edit, prompts, row)
         explained.append(
             Edit(
-                path=edit.path,
+                path=row.local_path(edit.path),
                 at=to_datetime(edit.at),
                 turn=edit.turn,
                 prompt=clip(prompt.text, PROMPT_CHARACTERS) if prompt else None,
