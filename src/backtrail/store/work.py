@@ -142,7 +142,7 @@ def _load(
     is_named = " OR ".join(f"substr(path, -length(?{n})) = ?{n}" for n, _ in enumerate(names or (), 2))
     return store.rows(
         f"""SELECT sessions.id, number, at, {columns} FROM {table} AS work
-            JOIN turns ON turns.session = work.session AND turns.key = work.turn_key
+            CROSS JOIN turns ON turns.session = work.session AND turns.key = work.turn_key
             JOIN sessions ON sessions.pk = work.session
             WHERE work.session IN (SELECT value FROM json_each(?1)) AND NOT inherited AND ({is_named or 1})
             ORDER BY at, position, work.pk""",
