@@ -48,7 +48,7 @@ _NAMES_BY_MODULE = {
     "sources.base": "LiveSignal Reading Ref Root Source Warn",
     "sources.events": """Aside Command Continued Event Facts Inherited Plan Prompt Reply Retraction Title
                          TodoList ToolCall ToolResult TurnEnded
-                         Committed FileChanged LimitSeen PullRequestOpened TokensUsed""",
+                         Committed FileChanged Follows LimitSeen PullRequestOpened TokensUsed""",
     "sources.jsonl_source": "JsonlSource",
     "sources.registration": "HookPlace Registration",
     "sources.readers.branches": "TreeState TreeTranslator",
