@@ -193,3 +193,15 @@ def test_code_is_found_in_the_session_that_wrote_it(history, find):
     assert find.ids("spoolBody")[0] == wrote.id
     hit = find.one("spoolBody", within="code")
     assert (hit.id, hit.turn, hit.snippet) == (wrote.id, 2, "def spoolBody():")
+
+
+def test_a_period_limits_the_turns_of_a_session_that_ran_for_days(history, find):
+    session = history.claude("Feed the okapi", ago=5 * DAY).shell("ls", "an old quokka")
+    session.later().prompt("Brush the tapir")
+    for word, is_old in (("okapi", True), ("quokka", True), ("tapir", False)):
+        assert (
+            find.ids(f"{word} until:3d", within="output" if word == "quokka" else None)
+            == [session.id] * is_old
+        )
+    assert find.ids("quokka since:3d") == []
+    assert find.one("tapir since:3d").snippet == "Brush the tapir"

@@ -87,18 +87,24 @@ def command(
 
 def _show(workspace: "Workspace", results: "Results", *, team: bool) -> None:
     from backtrail.cli.hits import print_hits
-    from backtrail.core.sessions.installed import searched_folders
-    from backtrail.features.browse.listing import has_sessions
 
     print_hits(results.hits)
     remarks = list(results.notices)
     if len(results.hits) < results.total:
         remarks.insert(0, f"{len(results.hits)} of {results.total} shown. Use --limit or --offset for more.")
-    elif not results.hits and (team or has_sessions(workspace)):
-        click.echo("Nothing found. Try other words, or drop a filter or the quotes.")
     elif not results.hits:
+        _say_nothing_found(workspace, team=team)
+    if remarks:
+        click.echo("\n" + "\n".join(remarks), err=True)
+
+
+def _say_nothing_found(workspace: "Workspace", *, team: bool) -> None:
+    from backtrail.core.sessions.installed import searched_folders
+    from backtrail.features.browse.listing import has_sessions
+
+    if team or has_sessions(workspace):
+        click.echo("Nothing found. Try other words, or drop a filter or the quotes.")
+    else:
         click.echo("Nothing found, and there are no sessions to search. Looked in:")
         for line in searched_folders(workspace):
             click.echo(f"  {line}")
-    if remarks:
-        click.echo("\n" + "\n".join(remarks), err=True)

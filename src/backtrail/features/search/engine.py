@@ -15,7 +15,6 @@ from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError
 from backtrail.features.search import indexing
 from backtrail.features.search.embedding.base import EmbeddingUnavailable
-from backtrail.features.search.fixes.signature import looks_like_error
 from backtrail.features.search.hits import Passage, best_passage
 from backtrail.features.search.keywords import KeywordScorer, WordEvidence
 from backtrail.features.search.matching import Matcher
@@ -124,6 +123,8 @@ def find(
 
 def _was_pasted(scope: SearchScope, query: Query) -> bool:
     """Whether the query is an error or a command, such as `cannot find -lssl`, whose dashes are its own."""
+    from backtrail.features.search.fixes.signature import looks_like_error
+
     return looks_like_error(query.written) or find_verbatim(scope, query.written, fewest_words=2) is not None
 
 

@@ -3,11 +3,11 @@
 import re
 
 from backtrail.base.text import terms
-from backtrail.features.search.fixes.signature import names_trouble
 from backtrail.features.search.matching import MAX_WORDS, Form, find_form
 from backtrail.features.search.output import block_has
 from backtrail.features.search.phrases import exact_chunks
 from backtrail.features.search.scope import SearchScope
+from backtrail.features.search.trouble import names_trouble
 
 # Fewer words stand together by chance, unless they are an error's.
 _FEWEST_WORDS = 4

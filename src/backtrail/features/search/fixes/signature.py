@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from backtrail.base.scrub import REDACTED
 from backtrail.base.text.terms import STOP_WORDS, folded
+from backtrail.features.search.trouble import names_trouble
 
 _MOST_LINES = 5
 _LINE_CHARACTERS = 600
@@ -14,13 +15,6 @@ _WORDS_THAT_OUTWEIGH_A_NAME = 4
 # A longer path spreads a message's words this much further. Beyond that they are only in the same paragraph.
 _SPREAD = 20
 
-_TROUBLE = re.compile(
-    r"""(?:error|exception)\b | \b(?:fail(?:ed|ure|s)?|fatal|panic(?:ked)?|denied|refused|rejected|undefined
-      |unable|cannot|can't|couldn't|could\ not|not\ found|no\ such|invalid|unexpected|unknown|timed\ out
-      |not\ (?:a|defined|supported|permitted|allowed)|segmentation\ fault|exceeded|expired|conflict)\b
-      | \bERR! | (?-i:\bE[A-Z]{4,}:)""",
-    re.IGNORECASE | re.VERBOSE,
-)
 # A compiler or a shell that names a line has a complaint, whatever its words.
 _DIAGNOSTIC = re.compile(r"\S(?::\d+|\(\d+,\d+\)|: line \d+): \S")
 # How programs set out a message, and people do not set out a question.
@@ -93,10 +87,6 @@ class Signature:
 def looks_like_error(query: str) -> bool:
     """Whether a program printed this, as far as its words and punctuation show."""
     return names_trouble(query) and bool(_PRINTED.search(query.strip()) and Signature(query).lines)
-
-
-def names_trouble(text: str) -> bool:
-    return _TROUBLE.search(text) is not None
 
 
 def _telling(lines: list[str]) -> list[ErrorLine]:
