@@ -10,6 +10,7 @@ from backtrail.cli.output import fit, style, terminal_columns, width_of
 from backtrail.features.search.results import Hit
 
 _INDENT = "  "
+_TURNS_AROUND = 5
 
 
 def print_hits(hits: list[Hit]) -> None:
@@ -83,4 +84,5 @@ def opening_command(hit: Hit) -> str:
 
 
 def show_command(session: str, turn: int | None) -> str:
-    return shlex.join(["backtrail", "show", session, *(["--turn", str(turn)] if turn else [])])
+    window = ["--turn", str(turn), "--around", str(_TURNS_AROUND)] if turn else []
+    return shlex.join(["backtrail", "show", session, *window])

@@ -38,7 +38,7 @@ def test_a_hit_explains_itself(history, cli):
         "Begin",
         "  I cached the rates.",
         "  Codex · shop · 3 days ago · in reply",
-        f"  backtrail show {session.id[:8]} --turn 2",
+        f"  backtrail show {session.id[:8]} --turn 2 --around 5",
     ]
 
 
