@@ -134,7 +134,7 @@ LANE_TURNS = {
 def packed_diffs(store: Store, session: int, first: int, last: int) -> dict[int, list[bytes]]:
     """By turn number."""
     found = store.rows(
-        """SELECT number, hunks FROM edits JOIN turns ON turns.key = turn_key AND turns.session = ?1
+        """SELECT number, hunks FROM edits CROSS JOIN turns ON turns.key = turn_key AND turns.session = ?1
            WHERE edits.session = ?1 AND number >= ?2 AND number <= ?3 AND hunks IS NOT NULL
            ORDER BY edits.pk""",
         (session, first, last),
