@@ -115,7 +115,8 @@ def _says_it_better(course: Course, outcome: str, opening: str) -> bool:
 
 def _from_weak_opening(course: Course, first: str, opening: str) -> Subject | None:
     """A request to review the changes is told apart by its branch, or by what was said later."""
-    if course.recap and len(topic_words(told := _headline(_RECAP_OPENING.sub("", course.recap)))) >= 2:
+    recap = _RECAP_OPENING.sub("", "".join(sentences(course.recap or "")[:1]))
+    if len(topic_words(told := _headline(recap))) >= 2:
         return Subject(told[0].upper() + told[1:])
     branch = (course.branch or "").rpartition("/")[2]
     is_long = len(course.requests) >= LONG_SESSION
