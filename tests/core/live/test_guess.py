@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from backtrail.base.processes.table import Process, clients
+from tests.support.recorded_agents import KimiSession
 from tests.support.running import end
 from tests.support.sandbox import copy_writable, shared
 
@@ -96,3 +97,9 @@ def test_the_real_silent_agents_are_found(source, home, machine, cli):
     argv = cli.json("resume", session["id"], "--print")["argv"]
     machine.agent(*argv)
     assert list(states(cli)) == [session["id"]]
+
+
+def test_an_agent_that_records_its_permission_prompt_is_waiting(home, machine, cli):
+    session = KimiSession(home).prompt("clean").record("interaction.request", kind="approval")
+    machine.agent("kimi", "--session", session.id)
+    assert [need["need"] for need in cli.json("status")["queue"]] == ["approval"]

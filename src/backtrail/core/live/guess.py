@@ -31,9 +31,12 @@ def guess_signals(
     signals = {}
     for process, row in matches:
         state = "working" if process.pid in busy else _state_by_age(row)
-        signals[row.source, row.id] = LiveSignal(
+        signal = signals[row.source, row.id] = LiveSignal(
             id=row.id, state=state, since=row.updated_at, pid=process.pid, certain=False, cwd=row.cwd
         )
+        source = workspace.sources.owner(row.source, row.source_path)
+        if reason := source and row.source_path and source.waits_for(row.source_path):
+            signal.state, signal.reason = "waiting", reason
     return signals
 
 
