@@ -10,6 +10,7 @@ import argparse
 import fcntl
 import json
 import os
+import pty
 import queue
 import random
 import statistics
@@ -17,7 +18,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
@@ -60,6 +61,25 @@ def idle_share(watch: psutil.Process, seconds: float) -> float:
     return (sum(watch.cpu_times()[:4]) - before) / seconds
 
 
+def pane_share(env: dict[str, str], seconds: float) -> float:
+    """On a terminal, where it also draws and waits for keys."""
+    screen, terminal = pty.openpty()
+
+    def drain() -> None:
+        with suppress(OSError):
+            while os.read(screen, 1 << 16):
+                pass
+
+    with subprocess.Popen([BACKTRAIL, "status", "--watch"], env=env, stdin=terminal, stdout=terminal) as pane:
+        try:
+            os.read(screen, 1)
+            threading.Thread(target=drain, daemon=True).start()
+            time.sleep(SETTLE_SECONDS)
+            return idle_share(psutil.Process(pane.pid), seconds)
+        finally:
+            pane.terminate()
+
+
 def delay(home: Path, session_id: str, state: str, lines: queue.Queue[bytes]) -> float:
     time.sleep(1 + random.random())  # so that changes fall anywhere between two polls
     started = time.perf_counter()
@@ -93,6 +113,7 @@ def main() -> None:
             seconds = median_of(5, lambda flags=flags: wall_time([BACKTRAIL, "status", *flags], env))
             print(f"{' '.join(['status', *flags])}: {seconds:.2f} s")
 
+        print(f"the pane, for {arguments.seconds:.0f} s: {pane_share(env, arguments.seconds):.2%} of a core")
         command = [BACKTRAIL, "status", "--watch", "--json"]
         watch = stack.enter_context(subprocess.Popen(command, env=env, stdout=subprocess.PIPE))
         stack.callback(watch.terminate)
