@@ -33,13 +33,14 @@ def current_line(page):
 
 def test_calls_unfold_to_their_diff_list_or_refusal_by_keyboard(history, serve, page):
     session = history.claude("add retries").edit("client.py", old="tries = 1\n", new="tries = 3\n")
-    session.todos(Write_it="completed", Test_it="pending").call("Bash", command="git push -f").refuse(
+    session.todos(Write_it="completed", Test_it="pending").call("Bash", command="git push -f 'a&b'").refuse(
         "not yet"
     )
     session.reply("- [x] retries\n- [ ] push", usage={"input_tokens": 1500, "output_tokens": 500})
     visit(page, serve(), f"/sessions/{session.id}")
     expect(page.locator("aside")).to_contain_text("2.0k tokens, unpriced")
     expect(page.locator("#turn-4 summary")).to_contain_text("refused")
+    expect(page.locator("#turn-4 .gist")).to_have_text("git push -f 'a&b'")
     expect(page.locator(".assistant").get_by_role("checkbox", checked=True)).to_have_count(1)
 
     for key in ("j", "j", "Enter", "j", "Enter", "j", "Enter"):

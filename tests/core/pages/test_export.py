@@ -1,4 +1,5 @@
 import re
+from html import unescape
 
 import pytest
 from markdown_it import MarkdownIt
@@ -75,6 +76,11 @@ def test_an_export_holds_subagents_changes_and_refusals(delegated, workspace, fo
     for words in ("rm -rf dist", "totals.py", "1a2b3c4", "Speed up the cart", "github.com/acme/shop/pull/7"):
         assert words in text
     assert ("pytest totals" in text, "2 failed" in text) == (tools, tools)
+
+
+def test_a_folded_command_is_escaped_once(history, workspace):
+    session = history.claude("look").shell('grep "a" b && ls')
+    assert '<code>grep "a" b && ls</code>' in unescape(exported(workspace, session, "html", tools=True))
 
 
 def test_an_export_of_a_few_turns_leaves_out_what_the_others_did(delegated, workspace):

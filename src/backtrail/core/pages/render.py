@@ -54,6 +54,7 @@ def environment() -> Environment:
         "tokens": amounts.tokens,
         "usage_words": amounts.usage_words,
         "short_path": _short_path,
+        "in_session": _in_session,
         "basename": lambda path: recorded_path(path).name,
         "csp_hash": lambda text: Markup(f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"),
     }
@@ -82,3 +83,9 @@ def _markdown(text: str, colours: bool = False) -> Markup:
 def _short_path(context: Context, path: str) -> str:
     home = context.get("home")
     return shorten_home(path, home) if home else path
+
+
+@pass_context
+def _in_session(context: Context, path: str) -> str:
+    """A path as the page's session would name it."""
+    return _short_path(context, relative_path(path, context["session"].cwd))
