@@ -50,6 +50,17 @@ def test_an_error_shows_what_fixed_it(history, serve, page):
 
     expect(page.locator(".fixes .badge")).to_have_text("confirmed")
     expect(page.locator(".fixes .added")).to_have_text("quetzal")
+    frames = [f'  File "/c/part{number}.py", line {number}, in load' for number in range(90)]
+    traceback = [
+        "Traceback (most recent call last):",
+        *frames,
+        "ModuleNotFoundError: No module named 'quetzal'",
+    ]
+    page.keyboard.press("3")
+    expect(page.locator(".fixes")).to_have_count(0)
+    page.evaluate("text => navigator.clipboard.writeText(text)", "\r\n".join(traceback))
+    page.keyboard.press("/")
+    page.keyboard.press("ControlOrMeta+v")
     page.locator(".fixes .title").press("Enter")
     expect(page.locator("[data-focus].failed")).to_contain_text("ModuleNotFoundError")
 

@@ -36,6 +36,13 @@ def test_task_lists_get_boxes_and_other_brackets_stay():
     assert ("[y] neither" in html, "[x] no list" in html, "[x] ship" in html) == (True, True, False)
 
 
+def test_a_snippet_that_was_cut_inside_code_keeps_its_prose_as_prose():
+    assert render_snippet("…: undefined)` - Pass `model` to `src/sha…") == (
+        "<code>…: undefined)</code> - Pass <code>model</code> to <code>src/sha…</code>"
+    )
+    assert render_snippet("Edit (`.env`) or `.git`") == "Edit (<code>.env</code>) or <code>.git</code>"
+
+
 def test_a_snippet_is_rendered_though_its_lines_were_joined():
     assert render_snippet("## Plan - [x] use **Redis** - [ ] drop `<b>`") == (
         "Plan ☑ use <strong>Redis</strong> ☐ drop <code>&lt;b&gt;</code>"

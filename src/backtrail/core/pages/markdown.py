@@ -14,6 +14,7 @@ MAX_MARKDOWN_CHARACTERS = 100_000
 _TASK = re.compile(r"\[([ xX])\] +")
 _TASK_IN_A_LINE = re.compile(r"(?<!\S)[-*] \[([ xX])\](?= )")
 _HEADING_IN_A_LINE = re.compile(r"^#{1,6} |(?<= )#{2,6} ")
+_BEGINS_IN_CODE = re.compile(r"[^`]*[^`\s(\[*\"/]`(?:[\s,.:;)*]|$)")
 
 
 class _Parser(MarkdownIt):
@@ -64,7 +65,16 @@ def render_markdown(
 def render_snippet(text: str) -> Markup:
     """A piece of Markdown whose lines were joined into one."""
     text = _TASK_IN_A_LINE.sub(lambda task: "☐" if task[1] == " " else "☑", _HEADING_IN_A_LINE.sub("", text))
-    return Markup(_emphasis_parser().renderInline(text))
+    return Markup(_emphasis_parser().renderInline(_with_whole_code_spans(text)))
+
+
+def _with_whole_code_spans(text: str) -> str:
+    """A snippet may begin or end inside one, which would turn the prose between the others into code."""
+    if "``" in text:
+        return text
+    if _BEGINS_IN_CODE.match(text):
+        text = f"`{text}"
+    return f"{text}`" if text.count("`") % 2 and not text.endswith("`") else text
 
 
 def _add_checkboxes(tokens: Sequence[Token]) -> None:

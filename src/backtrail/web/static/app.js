@@ -36,6 +36,18 @@ document.addEventListener("submit", (event) => {
   (SUBMITS[event.target.id] ?? submit)(event.target);
 });
 
+// A field has one line, but an error is known by its lines. The server reads the sign as a line break.
+// Of a long error both ends are kept, since either may hold the cause.
+document.getElementById("query").addEventListener("paste", (event) => {
+  const lines = event.clipboardData.getData("text").trim().split(/\s*\n\s*/);
+  if (lines.length < 2) return;
+  event.preventDefault();
+  const join = () => lines.join(" ⏎ ");
+  lines.splice(200, lines.length - 400);
+  while (lines.length > 2 && join().length > event.target.maxLength) lines.splice(lines.length >> 1, 1);
+  document.execCommand("insertText", false, join()); // unlike setting the value, this can be undone
+});
+
 document.addEventListener("shown", ({ detail }) => {
   document.body.classList.toggle("is-locked", isDoor());
   for (const link of document.querySelectorAll(".masthead nav a")) {

@@ -7,24 +7,24 @@ from backtrail.errors import BacktrailError, InputError
 from backtrail.features.browse.listing import filter_choices, sessions_by_id
 from backtrail.features.search.ask.answer import write_answer
 from backtrail.features.search.fixes.finder import find_fixes
-from backtrail.features.search.fixes.signature import looks_like_error
+from backtrail.features.search.fixes.signature import names_trouble
 from backtrail.web import queries
 from backtrail.web.calls import Call
 from backtrail.web.queries import Question
 
 _HITS_ON_A_PAGE = 20
+_PASTED_LINE_BREAK = " ⏎ "
 _FILTERS = ("project", "branch", "source", "since", "until", "kind")
 
 
 def search(call: Call) -> Response:
     given = call.given
-    query, results, fixes, problem = given.text("q") or "", None, None, None
+    query = (given.text("q") or "").replace(_PASTED_LINE_BREAK, "\n")
+    results, fixes, problem = None, None, None
     if query or (any(map(given.text, _FILTERS)) and not call.is_team):
         try:
             results = queries.search(call, query, _HITS_ON_A_PAGE)
-            if looks_like_error(query) and not (
-                given.offset() or given.text("kind") == "note" or call.is_team
-            ):
+            if names_trouble(query) and not (given.offset() or given.text("kind") == "note" or call.is_team):
                 fixes = find_fixes(call.workspace, query, given.filters())
         except (InputError, RemoteError) as error:
             problem = str(error)  # a half-typed filter is no reason to take the search box away
