@@ -43,6 +43,24 @@ def test_running_shows_the_queue_in_order_with_branches_pins_and_limits(history,
     expect(page).to_have_title("(2) Running · backtrail")
 
 
+def test_the_recap_shows_a_pin_in_the_queue_and_keeps_an_old_one_in_view(history, serve, page):
+    old = history.claude("the design", "Done.", ago=3 * DAY)
+    for number in range(6):
+        history.claude(f"errand {number}", "Done.", ago=600 + number)
+    waiting = history.claude("deploy", ago=30).call("Bash", command=COMMAND)
+    history.run_claude(waiting, "waiting", "permission prompt")
+    server = serve()
+    server.post(f"/api/pin/{old.id}", {"note": "read this first"})
+    server.post(f"/api/pin/{waiting.id}", {"note": "before the release"})
+    page.set_viewport_size({"width": 360, "height": 900})
+    page.goto(server.link)
+
+    expect(page.locator(".attention .pin-note")).to_have_text("before the release")
+    expect(page.locator(".card").get_by_text("read this first")).to_be_visible()
+    expect(page.locator(".attention .need-detail")).to_contain_text("rm -rf dist")
+    assert page.locator(".attention .need-detail").evaluate("box => box.scrollHeight <= box.clientHeight")
+
+
 def test_what_is_set_aside_is_listed_and_comes_back_by_keyboard(history, serve, page):
     older, _ = (
         history.claude("cache the rates", "Done.", ago=900),

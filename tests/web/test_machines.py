@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.history import git
 from tests.support.web import eventually, visit
 
 
@@ -51,6 +52,20 @@ def test_a_session_that_is_seen_before_it_is_synced_says_so_and_then_shows(compu
         finally:
             watch.kill()
     page.errors[:] = [error for error in page.errors if "503" not in error]
+
+
+def test_clones_on_two_machines_are_one_project(computers, hub, serve, page):
+    laptop, devbox = computers("laptop", "devbox")
+    for computer in (devbox, laptop):
+        git(computer.history.repository(), "remote", "add", "origin", "git@example.com:acme/shop.git")
+        computer.history.claude(f"Work on the {computer.folder.name}", "Done.")
+        hub.join(computer)
+        computer.sync()
+    visit(page, serve(env=laptop.env), "/projects")
+    expect(page.locator(".rows .title")).to_have_text(["shop"])
+    page.keyboard.press("3")
+    page.get_by_role("link", name="devbox:shop").click()
+    expect(page.locator(".chart")).to_contain_text("in 2 sessions")
 
 
 def test_remotes_are_added_synced_and_removed_through_the_api(computers, hub, serve):

@@ -277,6 +277,7 @@ def test_on_every_page_markup_stays_text_controls_have_labels_and_a_phone_fits(h
         "/projects",
         "/activity",
         f"/changes/{session.id}",
+        f"/blame?path={quote(str(folder))}",
         f"/search?q={quote('zork <img src=x onerror=x()>')}",
         f"/sessions/{session.id}?turn=4&find={quote('<img')}",
         f"/project?path={quote(str(folder))}",

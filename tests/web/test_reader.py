@@ -91,6 +91,7 @@ def test_a_hit_opens_with_its_match_in_view_wherever_it_is(history, serve, page,
         (1280, "okapi"),
         (360, "okapi"),
         (1280, "narwhal"),
+        (1280, "wombat"),
         (360, "pangolin"),
     ):
         page.set_viewport_size({"width": width, "height": 700})
