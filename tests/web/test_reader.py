@@ -53,7 +53,9 @@ def test_calls_unfold_to_their_diff_list_or_refusal_by_keyboard(history, serve, 
 def test_changes_and_find_cover_subagents_and_each_task_links_to_its_own(history, serve, page):
     session = history.claude("speed up the cart").edit("cart.py", old="slow()\n", new="fast()\n")
     session.call("Task", description="first").call("Task", description="second")
-    first, second = session.subagent("Look at the taxes", "Fine."), session.subagent("Look at the totals")
+    first = session.subagent("Look at the taxes", "Fine.")
+    session.tick()
+    second = session.subagent("Look at the totals")
     second.edit("totals.py", old="a - b\n", new="a + quetzal\n").edit(".env", old="A=1\n", new="A=2\n")
     session.shell("git commit -m x", "[main 1a2b3c4] Speed up the cart\n")
     session.edit("big.py", new="".join(f"line {number}\n" for number in range(3000)))
