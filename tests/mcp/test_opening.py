@@ -65,6 +65,7 @@ def test_the_opening_is_answered_as_the_sdk_would_without_loading_it(talk):
 
     for messages, results in zip((HANDSHAKE, STATELESS), expected, strict=True):
         assert talk(BACKTRAIL, messages) == (results, False), __doc__
+    assert not expected[1]["server/discover"]["capabilities"]["tools"].get("listChanged")
 
 
 def write_record(with_handshake, without):

@@ -25,7 +25,14 @@ class _Server(MCPServer):
 
 
 def build_server() -> MCPServer:
-    server = _Server("backtrail", instructions=_INSTRUCTIONS, version=version("backtrail"), log_level=None)
+    # The tools never change. Offered a subscription, Claude Code would wait for it before it lists them.
+    server = _Server(
+        "backtrail",
+        instructions=_INSTRUCTIONS,
+        version=version("backtrail"),
+        log_level=None,
+        subscriptions=False,
+    )
     for tool in (
         *note_tools.WRITING,
         *note_tools.READING,
