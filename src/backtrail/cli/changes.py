@@ -8,7 +8,7 @@ from backtrail.core.sessions.changes import NOT_KEPT, NOT_RECORDED, Changes, rel
 from backtrail.model import Commit, Edit
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-_BAR = 30
+_NAME, _BAR = 60, 30
 
 
 def change_lines(changes: Changes, *, stat: bool, narrowed: bool) -> Iterator[str]:
@@ -41,7 +41,8 @@ def commit_line(commit: Commit) -> str:
 
 def _stat_lines(changes: Changes) -> Iterator[str]:
     names = [_name(file.path, changes) for file in changes.files]
-    width = min(max(map(width_of, names)), 60)
+    names = [name if len(name) <= _NAME else "…" + name[1 - _NAME :] for name in names]
+    width = max(map(width_of, names))
     largest = max(file.added + file.removed for file in changes.files)
     for name, file in zip(names, changes.files, strict=True):
         plus, minus = (-(-lines * _BAR // max(largest, _BAR)) for lines in (file.added, file.removed))

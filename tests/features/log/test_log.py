@@ -21,7 +21,7 @@ def test_a_session_appears_on_each_of_its_days_and_is_open_on_the_last(history, 
     session = on(2, history.claude()).prompt("Cache the rates").edit("rates.py").todos(Expire_them="pending")
     session.reply("Shall I commit?", usage={"input_tokens": 7})
     on(3, session).prompt("yes")
-    session.subagent("Commit").shell("git commit -am Cache", "[main 1a2b3c4] Cache rates")
+    session.subagent("Commit").shell("git commit -am Cache", "[cache 1a2b3c4] Cache rates")
     session.shell("gh pr create", "https://github.com/acme/shop/pull/7").reply("Should they expire hourly?")
     on(3, session.fork()).prompt("Try Redis").todos().reply("Done.")
     other = on(3, history.claude())
@@ -35,7 +35,7 @@ def test_a_session_appears_on_each_of_its_days_and_is_open_on_the_last(history, 
         "**shop** on `main`\n"
         "- Continued: Cache the rates\n"
         "- Asked: Try Redis\n"
-        "- Committed: Cache rates (1a2b3c4)\n"
+        "- Committed: Cache rates (1a2b3c4 on cache)\n"
         "- Pull request: https://github.com/acme/shop/pull/7\n"
         "- Open: Expire them\n"
         "- Open: Should they expire hourly?\n\n"

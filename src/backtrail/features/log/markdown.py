@@ -5,6 +5,7 @@ import re
 from backtrail.base.text.prose import count
 from backtrail.core.pages.export import code_span
 from backtrail.features.log.shapes import Log, ProjectDay
+from backtrail.model import Commit
 
 _MOST_REQUESTS = 3
 _TELLING_WORDS = 5
@@ -32,11 +33,7 @@ def entries(project: ProjectDay) -> list[tuple[str, str]]:
     for session in project.sessions:
         asked = [request.text for request in project.requests if request.session_id == session.id]
         lines += _requests(asked) if asked else [("Continued", session.title)]
-    commits = [
-        f"{commit.subject} ({commit.hash[:7]}{'' if commit.certain else ', inferred'})".strip()
-        for commit in project.commits
-    ]
-    lines += _first("Committed", commits, _MOST_COMMITS)
+    lines += _first("Committed", [_commit(each, project.branch) for each in project.commits], _MOST_COMMITS)
     lines += [("Pull request", request.url) for request in project.pull_requests]
     if project.files:
         names = list(dict.fromkeys(re.split(r"[/\\]", path)[-1] for path in project.files))
@@ -44,6 +41,11 @@ def entries(project: ProjectDay) -> list[tuple[str, str]]:
     if unknown := sum(not session.recorded for session in project.sessions):
         lines.append(("Note", f"the changes of {count(unknown, 'session')} were not recorded"))
     return lines + _first("Open", [item.text for item in project.open], _MOST_OPEN)
+
+
+def _commit(commit: Commit, branch: str | None) -> str:
+    elsewhere = f" on {commit.branch}" if commit.branch not in (None, branch) else ""
+    return f"{commit.subject} ({commit.hash[:7]}{elsewhere}{'' if commit.certain else ', inferred'})".strip()
 
 
 def _requests(asked: list[str]) -> list[tuple[str, str]]:
