@@ -17,6 +17,8 @@ from backtrail.base.scrub import Cleaner
 from backtrail.base.scrub.rules import RULES
 from tests.support.secrets import fill, survives
 
+# Ways to write a secret, as templates like the rules' examples. Some are beyond the rules.
+FORMS = Path(__file__).with_name("secret-forms.jsonl")
 SOURCE = {".py", ".js", ".ts", ".go", ".rs", ".c", ".h", ".rb", ".java", ".sh"}
 LOCKS = {"RECORD", "go.sum", "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "Cargo.lock", "uv.lock"}
 PASSWORD_FRAMES = {
@@ -59,8 +61,10 @@ def main() -> None:
     rng = random.Random(0)
 
     examples = [example for rule in RULES for example in rule.examples]
-    cases = [fill(example, rng) for example in examples for _ in range(100)]
-    report(f"{len(examples)} labelled forms", len(cases), missed(cases), "missed", show=options.show)
+    others = [form for form in map(json.loads, FORMS.read_text("utf-8").splitlines()) if form not in examples]
+    for name, forms in (("examples of the rules", examples), ("other labelled forms", others)):
+        cases = [fill(form, rng) for form in forms for _ in range(40)]
+        report(f"{len(forms)} {name}", len(cases), missed(cases), "missed", show=options.show)
     symbols = string.ascii_letters + string.digits + string.punctuation
     for name, frame in PASSWORD_FRAMES.items():
         passwords = ["".join(rng.choices(symbols, k=rng.randint(12, 24))) for _ in range(2000)]

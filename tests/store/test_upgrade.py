@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from backtrail.base.config import Settings
+from backtrail.base.scrub import REDACTED
 from backtrail.core.workspace import Workspace
 from backtrail.errors import StoreError
 from backtrail.features.upkeep.forget import forget
@@ -14,6 +16,7 @@ from backtrail.features.upkeep.repair import repair
 from backtrail.store import database
 from backtrail.store.database import Store
 from backtrail.store.integrity import find_damage
+from backtrail.store.work import load_commits, load_edits
 from tests.support.history import DAY
 from tests.support.sandbox import REPOSITORY
 
@@ -124,3 +127,29 @@ def test_a_migrated_store_is_salvaged(lost, is_vacuumed, old_store, history):
         result = repair(workspace)
         assert content(workspace.store, before) == before
         assert lost != "header" or result.incomplete == []
+
+
+def test_a_first_format_store_with_a_search_index_and_no_header_is_salvaged_without_a_loss(old_store):
+    with closing(Store(old_store, version=1)) as store:
+        # As wide as a table that the next format widens.
+        store.rows("CREATE TABLE d_wide AS SELECT 1, 2, 3, 4, 5, 6")
+        before = store.rows("SELECT cwd, agent_title FROM sessions")
+    old_store.write_bytes(b"\xff" * PAGE + old_store.read_bytes()[PAGE:])
+
+    with Workspace() as workspace:
+        assert repair(workspace).incomplete == []
+        assert workspace.store.rows("SELECT cwd, agent_title FROM sessions") == before
+
+
+def test_a_new_pattern_reaches_the_diffs_and_commits_of_an_only_copy(history, workspace):
+    session = working_session(history)
+    workspace.refresh()
+    session.path.unlink()
+
+    with Workspace(settings=Settings(redact=("TTL", "rates"))) as scrubbing:
+        scrubbing.refresh()
+        [edit], [commit] = load_edits(scrubbing.store, [1]), load_commits(scrubbing.store, [1])
+
+    assert edit.path.endswith(f"{REDACTED}.py")
+    assert edit.patch.endswith(f"+{REDACTED} = 60\n")
+    assert commit.subject == f"Cache the {REDACTED}"

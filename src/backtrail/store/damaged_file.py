@@ -12,6 +12,7 @@ from backtrail.base.log import ignoring
 from backtrail.store.database import Row, Store
 from backtrail.store.integrity import TableShape, archive_shapes
 from backtrail.store.schema import MIGRATIONS
+from backtrail.store.tables import ARCHIVE
 
 _UNREADABLE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.TooBigError, UnicodeDecodeError)
 # A page holds fewer rows than this, so single steps find the next sound page after a lone bad one.
@@ -21,6 +22,7 @@ _PAGE_COUNT_BYTES = slice(28, 32)
 _TABLE_LEAF = 0x0D
 _PAGE_SIZE = 4096
 _SCHEMA_COLUMNS = 5
+_RECOGNISABLE = {table.name for table in ARCHIVE if table.is_recognisable}
 
 
 def format_of(path: Path) -> int:
@@ -32,9 +34,11 @@ def format_of(path: Path) -> int:
     names, counts = _surviving_roots(path), set(map(_column_count, _pages(path)))
     for version in reversed(formats[1:]):
         earlier = _widths(version - 1)
-        for table, width in _widths(version).items():
-            if (width in counts and width != earlier[table]) if table in earlier else table in names:
-                return version
+        later = _widths(version)
+        # A narrow table's rows could be mistaken for those of a derived one.
+        widened = {later[table] for table in _RECOGNISABLE & earlier.keys() if later[table] != earlier[table]}
+        if widened & counts or (later.keys() - earlier.keys()) & names.keys():
+            return version
     return 1
 
 

@@ -71,7 +71,7 @@ def _is_code(value: Value, *, is_variable: bool) -> bool:
     if is_variable and not word.endswith(("(", "[", ")", "]", "),", ");")):
         return False
     if _SIMPLE_CODE.fullmatch(word):
-        return True
+        return not any(map(looks_random, re.findall(r"[(\[]([A-Za-z0-9]+)", word)))
     if not _CODE.fullmatch(value.text) or looks_random(word):
         return False
     # Code that ends a line has closed its brackets, or has just opened one.
@@ -203,6 +203,9 @@ RULES = (
             "db:\n  password: @@\n  port: 5432",
             "password: Xy7(<alnum 12>",
             "DB_PASSWORD={<alnum 12>",
+            "secret: {@@}",
+            "password: ab(@@)",
+            'let token = r#"@@"#;',
             '{"apiKeyStaging": "@@", "user": "admin"}',
             'SECRET_KEY = b"@@"',
             'let token: &str = "@@";',

@@ -101,6 +101,12 @@ RULES = (
             "docker run --name mongo -p 27017:27017",
         ),
     ),
+    Rule(
+        r"jdbc:oracle:\w{1,9}:\w{1,40}/",
+        r"[\w:]+/(?P<secret>\S{1,80})(?=@)",
+        unless_placeholder,
+        examples=["jdbc:oracle:thin:scott/@@@db:1521:shop"],
+    ),
     Rule(r"\bsshpass {1,9}-p", r"sshpass +-p ?", _value, examples=["sshpass -p @@ ssh -p 22 host"]),
     _program("(?:redis|valkey|keydb)-cli", rf"(?:-a|AUTH){_GAP}", "redis-cli -h cache -a @@ ping"),
     _program(

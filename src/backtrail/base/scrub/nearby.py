@@ -18,10 +18,12 @@ _SIGN_OF_CHANCE = (
 )
 _SECRET_WORD = re.compile(
     r"pass(?:word|wd|phrase|wort)|secret(?!ar)|token(?![si])|credential|creds|api.?key|authoriz|auth\b|log.?in\b"
-    r"|cookie|sessid|pw\b|securestring|getconnection|appid"
+    r"|cookie|sessid|pw\b|salt\b|securestring|getconnection|identified by|appid|/hooks/\Z"
     r"|contraseña|senha|mot de passe|kennwort|wachtwoord|hasło|парол|токен|密码|密碼|密钥|パスワード|비밀번호"
     # These are common words, so they count only just before the value.
-    r"|(?:key(?: \d)?|salt|sessionid|signing)[^\w,]{1,5}\Z"
+    r"""|(?:key(?: \d)?|sessionid|signing|mnemonic)[^\w,]{1,5}(?:[a-z]{1,2}#?["'])?\Z"""
+    # Any program's short flag, once a user has been named.
+    r"""|(?:-u|--user(?:name)?) \S+ (?:\S+ ){0,6}-[a-z]{1,2} ["']?\Z"""
 )
 _NAME_BELOW = re.compile(r"(?i)\W{0,20}(?:name|key)\W{1,4}[\w.-]{0,60}(?:password|secret|token|key)\b")
 _BEFORE_VALUE = re.compile(
@@ -89,6 +91,9 @@ RULES = (
             '<input type="password" value="@@">',
             "aws ssm put-parameter --name /db/password --value @@",
             '["docker", "login", "-u", "shop", "-p", "@@"]',
+            "mssql-cli -U sa -P @@",
+            "CREATE USER shop IDENTIFIED BY @@;",
+            "define('SECURE_AUTH_SALT', '@@');",
             "https://example.com/maps?key=@@",
             "https://example.com/weather?q=Oslo&appid=<hex 32>",
         ],

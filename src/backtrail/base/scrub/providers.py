@@ -96,6 +96,11 @@ RULES = (
     _key(
         "dapi|SK|pul-|key-|fc-", _HEX, 32, "dapi<hex 32>-2", "SK<hex 32>", "pul-<hex 40>", rest=r"(?:-\d)?\b"
     ),
+    _key("AC", _HEX, 32, "AC<hex 32>:<hex 32>", rest=f":{_HEX}{{32}}"),
+    _key("cio|ico-", _ALNUM, 32, "cio<alnum 32>", "ico-<alnum 32>"),
+    _key(r"re_[A-Za-z0-9]{8}_", _ALNUM, 24, "re_<alnum 8>_<alnum 24>"),
+    _key(r"access_token\$production\$", r"[\w$]", 40, "access_token$production$<alnum 16>$<hex 32>"),
+    _key("npg_", _ALNUM, 12, "npg_<alnum 12>"),
     _key("PMAK-", "[0-9a-fA-F-]", 50, "PMAK-<hex 24>-<hex 34>"),
     _key("A3-", "[A-Z0-9-]", 36, "A3-<upper 6>-<upper 11>-<upper 5>-<upper 5>-<upper 5>"),
     # It takes in the whole run, dots or not, so that no part of that is read twice.
@@ -119,5 +124,7 @@ RULES = (
         ["NotificationCenterDelegate.shared.registerForRemoteNotifications"],
     ),
     _around(r"[\w~.]{3}\d", "Q~", r"[\w~.-]{31,}", ["<alnum 3>8Q~<alnum 34>"]),  # Microsoft Entra
+    _around(r"\b\w{36}", "NRAL", r"\b", ["eu01xx<hex 30>NRAL"]),  # New Relic
+    _around(r"\b\w{14}", r"\.atlasv1\.", r"[\w=-]{60,}", ["<alnum 14>.atlasv1.<alnum 64>"]),  # Terraform
     _around(r"\b[0-9a-f]{32}", r"-us\d", r"\d?\b", ["<hex 32>-us14"]),  # Mailchimp
 )

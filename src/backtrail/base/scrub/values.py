@@ -1,6 +1,7 @@
 """Where the value after a label ends, and whether it reads as a secret, as code or as a placeholder."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from backtrail.base.scrub.marks import REDACTED, Span
@@ -8,7 +9,7 @@ from backtrail.base.scrub.marks import REDACTED, Span
 # Only this much of a value is judged, which keeps a long run of `key=key=...` from taking quadratic time.
 _JUDGED_LENGTH = 200
 _QUOTED = re.compile(
-    r"""(?P<prefix>[bBrRuUfF]{1,2}|[@$LNE])?(?:
+    r"""(?P<prefix>[bBrRuUfF]{1,2}|r\#|[@$LNE])?(?:
         (?P<long>\"\"\"|'''|\\["'])(?P<in_long>(?:(?!(?P=long))[^\n]){1,8000}+)(?P=long)
       | (?P<short>["'`])(?P<in_short>(?:\\.|''(?=\w)|(?!(?P=short))[^\n\\]){1,8000}+)(?P=short)
       | [“‘](?P<in_curly>[^\n”’]{1,200}+)[”’]
@@ -16,7 +17,7 @@ _QUOTED = re.compile(
     re.VERBOSE,
 )
 _WORD = re.compile(rf"[^\s\u3000-\u303f\uff00-\uff0f]{{1,{_JUDGED_LENGTH}}}")
-_REST_OF_WORD = re.compile(r"""[^\s"'`\\]*""")
+_REST_OF_WORD = re.compile(r"""[^\s"'`\\]{0,8000}""")
 _LINE_END = re.compile(r"[ \t]{0,80}(?:\n|\Z)|[ \t]{1,80}(?:#|//)")
 # The next field of a query, a connection string or JSON, the next line of escaped text, or a closing tag.
 _NEXT_FIELD = re.compile(
@@ -25,15 +26,18 @@ _NEXT_FIELD = re.compile(
 )
 _CLOSERS = re.compile(r"""[,;)}\]"'`\\]+$""")
 _GOES_ON_AS_CODE = re.compile(r"\)[.\[:]")
-_AFTER_STRING = re.compile(r"""[,;:)}\]>.|*"'`?!+%]|\\[nr"']|/>|&&|</|[^\x00-\x7f]|\\$""")
+_AFTER_STRING = re.compile(r"""[,;:)}\]>.|*"'`?!+%]|\\[nr"']|/>|\#[;,)]|&&|</|[^\x00-\x7f]|\\$""")
 _PLACEHOLDER = re.compile(
-    r"\$[A-Z_][A-Z_\d]*|\$[a-z_]+|\$\d|%\w+%|%[sqv]|[*xX.…•]+|[\[|>]|\$\{\w+\}|\{\{?[\w.]*\}?\}"
+    r"\$[A-Z_][A-Z_\d]*|\$[a-z_]+|\$\d|%\w+%|%[sqv]|[*xX.…•]+|[\[|>]|\$\{\w+\}|\{\{[\w.]*\}\}"
 )
 _MAY_BE_PLACEHOLDER = re.compile(r"[$#%]?[{(]|<|\$env:|\$[a-z]+[A-Z_-]")
 _SPOKEN = re.compile(
     r"[A-Z]?[a-z]{3,}|[A-Z][a-z]{2}|\d{4}\b|(?<![A-Za-z0-9])(?:[A-Z]{3,}|[a-z]{2})(?![A-Za-z0-9])"
 )
 _UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|^[^aeiouy\d]{4}|q(?![ul]|$)|j[^aeious]|[^aeiounrt]z[^aeiouyz]")
+_ODD_JOIN = re.compile(
+    r"\d[a-z]|[A-Z]{2}[a-z](?![a-z]{2})|[A-Z][a-z][A-Z0-9]|[a-z][A-Z]{1,2}\d|^[a-z][A-Z]|[a-z][A-Z]$"
+)
 _NOT_IN_CODE = re.compile(
     r"[A-Za-z0-9][#@^~`$\\][A-Za-z0-9]|[)\]}][A-Za-z0-9]|\w!\w|(?<![\w.%\\])[1-9]\d*[A-Za-z]{2}"
 )
@@ -100,16 +104,25 @@ def is_placeholder(value: str) -> bool:
     return bool(_MAY_BE_PLACEHOLDER.match(value)) and not is_left_open and not looks_random(value)
 
 
+@lru_cache(maxsize=256)
 def looks_random(value: str) -> bool:
     """Code and names are mostly words; a generated value is not."""
     if len(value) < 8 or " " in value or not value.isascii():
         return False
+    if len(value) >= 12 and value.isalnum() and _is_full_of_oddities(value):
+        return True
     characters = sum(map(str.isalnum, value))
     has_mixture = sum(any(map(kind, value[1:])) for kind in (str.islower, str.isupper, str.isdigit)) >= 2
     spoken = sum(len(word) for word in _SPOKEN.findall(value) if not _UNSPEAKABLE.search(word.lower()))
     if _NOT_IN_CODE.search(value) or (value.isalnum() and _changes_case_often(value)):
         return spoken < characters * 0.8
     return has_mixture and spoken < characters * 0.55
+
+
+def _is_full_of_oddities(value: str) -> bool:
+    """Chance also makes syllables, but with joins and letters between them that names seldom have."""
+    joins, rare_letters = len(_ODD_JOIN.findall(value)), sum(map(value.lower().count, "jqxz"))
+    return joins > 0 and (joins + rare_letters / 2) * 7 >= len(value)
 
 
 def _changes_case_often(value: str) -> bool:
