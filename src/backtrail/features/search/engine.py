@@ -66,6 +66,8 @@ def search(
     """
     check_page(limit, offset)
     with find(workspace, query, filters, mode, indexing.make_current(workspace), before) as found:
+        if not query.strip() and filters != NO_FILTERS:
+            found.ranked = listing(found.scope, found.query, [])
         hits = [found.passage(ranked).hit for ranked in found.ranked[offset : offset + limit]]
     return Results(
         hits=hits,
