@@ -58,6 +58,12 @@ def test_a_plan_is_not_done_because_its_files_were_there_already(history, card):
     assert [step.status for step in card().plan_steps] == ["unverified", "done"]
 
 
+def test_edits_that_the_person_took_back_are_no_evidence(history, card):
+    session = history.claude("Plan it", cwd=history.repository()).plan("## Steps\n1. Update `README.md`")
+    session.edit("README.md").reply("Done.").prompt("I've reverted your changes").reply("Noted.")
+    assert [step.status for step in card().plan_steps] == ["unverified"]
+
+
 def test_a_second_plan_does_not_inherit_the_first_ones_edits(history, card):
     session = history.claude("Plan the split", cwd=history.repository())
     session.plan("# Reword the intro\n## Steps\n1. Update `README.md`").edit("README.md").reply("Done.")
@@ -116,6 +122,12 @@ def test_a_pasted_log_is_told_by_the_persons_words_and_its_error(history, card):
     )
     history.claude("Build the image", "Built.").prompt(f"{log}\n\nwhy does this fail?").reply("It is full.")
     assert story(card())["Last asked"] == "why does this fail? (pasted: `ERROR: no space left`)"
+
+
+def test_words_typed_above_a_shell_session_are_the_persons(history, card):
+    prompt = "nope I see no plugin\n~/code $ ls plugins\n~/code $ rm plugins/a\nlocal"
+    history.claude("Install the plugin", "Done.").prompt(prompt).reply("Sorry.")
+    assert story(card())["Last asked"] == "nope I see no plugin"
 
 
 def test_a_refused_command_is_not_work_to_carry_on_with(history, card):

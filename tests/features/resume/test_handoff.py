@@ -182,3 +182,11 @@ def test_an_answer_that_came_last_is_told_once_and_an_earlier_slip_not_at_all(hi
     session.reply("It is mended. Should I push?").prompt("yes").reply("Pushed.")
     brief = write_handoff(workspace, session.id).brief
     assert (brief.count("the user said: yes"), "Last failure" in brief) == (1, False)
+
+
+def test_what_the_agent_only_announced_is_not_listed_as_done(history, workspace):
+    session = history.claude("Add the rules", "Let me create the rules file.")
+    session.prompt("Add the index instead").reply("The index is in.").prompt("Name it better").reply("Named.")
+    assert (
+        parts(write_handoff(workspace, session.id).brief)["Done"] == "- Reported at turn 4: The index is in."
+    )

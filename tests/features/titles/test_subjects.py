@@ -30,6 +30,14 @@ ASIDES = ["I see four uncommitted files?", *(f"tighten retry rule number {n}" fo
             "Review the retry and backoff rules in this branch…",
         ),
         (Course(["look at this"], recap="Goal: mend the plugin path. It failed."), "Mend the plugin path."),
+        (
+            Course(["The other tool has an option called copyFiles. Research how changed files are found"]),
+            "Research how changed files are found",
+        ),
+        (
+            Course(["go on"], commits=[f"Mend export {n}" for n in range(9)]),
+            "Mend export 0 (and 8 more commits)",
+        ),
         (Course(["review this"], branch="fix/retry-uploads"), "review this (retry-uploads)"),
         (Course(["fix", "the uploader drops large files"]), "the uploader drops large files"),
         (Course(["Traceback (most recent call last):\nKeyError: 'sku'"]), "KeyError: 'sku'"),

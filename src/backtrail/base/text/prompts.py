@@ -24,6 +24,7 @@ _OUTPUT_LINE = re.compile(
 _SPOKEN = re.compile(
     r"(?i)^\W*(?:can|could|would|please|pls|why|what|how|is|are|do|does|did|don'?t|never|fix|help|i|i'm|i've|we"
     r"|let'?s|ok|okay|no|now|still|also|but|and|so|here|look|investigate|this|it|got|getting)[ ,]|\?\s*$"
+    r"|^[a-z ,]{0,30}\b(?:i|i'm|i've|me|my|please)[ ,]"
 )
 # A terminal breaks a long line in mid-sentence, and what is copied from it keeps the break.
 _WRAPPED = re.compile(r"(?m)^(?!.*://\S+ *$)(?P<line>[^\n]{70,}[\w,/-])[ ]*\n[ ]*(?=[a-z])")
@@ -35,6 +36,9 @@ _HOUSEKEEPING = words_of("""
     help hooks ide login logout mcp memory model new permissions plugin plugins quit reload rename resume
     rewind status statusline theme usage
 """)
+_TOOK_BACK = re.compile(
+    r"(?i)\bI(?:['’]ve| have)?(?: just)? (?:reverted|undid|undone|discarded|rolled back)\b"
+)
 _FAREWELLS = ("exit", "quit", ":q", ":q!", ":wq", "/exit", "/quit", "bye", "exit()")
 PLAN_HANDOFF = "Implement the following plan:"
 
@@ -42,6 +46,11 @@ PLAN_HANDOFF = "Implement the following plan:"
 def is_farewell(prompt: str) -> bool:
     """A word typed to leave, which the agent took for a request."""
     return prompt.strip().lower() in _FAREWELLS
+
+
+def reports_undoing(prompt: str) -> bool:
+    """The person took edits back by hand, which no transcript records."""
+    return _TOOK_BACK.search(prompt[:500]) is not None
 
 
 def is_request(text: str) -> bool:

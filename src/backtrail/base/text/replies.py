@@ -29,6 +29,7 @@ _FILLER = words_of("""
     with work would you fix
 """)
 _MOST_SENTENCES_AFTER = 3
+_ANNOUNCES = re.compile(r"(?i)(?:now,? |next,? )?(?:let me(?! know)|I['’]ll|I['’]m going to)\b")
 
 
 class _Block(NamedTuple):
@@ -70,6 +71,12 @@ def closing_question(reply: str) -> str | None:
             return " ".join([*_offer(before), sentence]) if leans else sentence
     asked = [choice for choice in choices[-1:] if _is_question(choice) and _ADDRESSES_USER.search(choice)]
     return asked[0] if asked else None
+
+
+def only_announces(reply: str) -> bool:
+    """Whether it is what an agent says on its way to a call, such as "Let me run the tests"."""
+    said = sentences(reply[:_LOOK_AT])
+    return 0 < len(said) <= 3 and (said[-1].endswith(":") or _ANNOUNCES.match(said[-1]) is not None)
 
 
 def _is_question(sentence: str) -> bool:

@@ -14,6 +14,7 @@ TITLE_LENGTH = 80
 LONG_SESSION = 5
 
 _OPENING_LENGTH = 300
+_MANY = 8
 _FORGE_LINK = re.compile(r"https?://\S+?/(pull|merge_requests|issues)/(\d+)\S*")
 _LINK = re.compile(r"https?://\S+")
 _LINK_AT_THE_END = re.compile(r"(?m)^(.*?)[ ,:]*https?://\S+ *$")
@@ -26,6 +27,10 @@ _COURTESY = re.compile(
 )
 _RECAP_OPENING = re.compile(
     r"(?i)^(?:(?:the |your |our )?goal(?::| is| was)(?: to)?|(?:we|you)(?:'ve been|'re| were)) "
+)
+_ASKS = re.compile(
+    r"(?i)(?:add|build|compare|create|explain|find|fix|implement|investigate|make|refactor|remove|research"
+    r"|review|update|write) (?!(?:it|this|that|these|them|sure)\b)"
 )
 _ROLE = re.compile(r"(?i)you are (?:an?|working) ")
 _MEANS_THE_BRANCH = re.compile(r"(?i)\b(?:review|changes?|branch|diff|pr|this|continue|finish)\b")
@@ -87,7 +92,7 @@ def choose_subject(course: Course) -> Subject | None:
     is_telling = len(topic_words(opening)) >= 2
     outcome = _outcome(course)
     if outcome and (_has_grown(course) or not is_telling or _says_it_better(course, outcome, opening)):
-        return Subject(clip(outcome, TITLE_LENGTH))
+        return Subject(_among_others(course, outcome))
     return Subject(opening, first) if is_telling else _from_weak_opening(course, first, opening)
 
 
@@ -101,7 +106,16 @@ def topic_words(text: str) -> frozenset[str]:
 
 
 def _has_grown(course: Course) -> bool:
+    if len(course.commits) >= _MANY:
+        return True
     return len(course.requests) >= LONG_SESSION and (bool(course.pull_requests) or len(course.commits) > 1)
+
+
+def _among_others(course: Course, outcome: str) -> str:
+    """One of many does not stand for them all."""
+    noun, made = ("PRs", course.pull_requests) if course.pull_requests else ("commits", course.commits)
+    others = f" (and {len(set(made)) - 1} more {noun})" if len(set(made)) >= _MANY else ""
+    return clip(outcome, TITLE_LENGTH - len(others)) + others
 
 
 def _says_it_better(course: Course, outcome: str, opening: str) -> bool:
@@ -148,8 +162,7 @@ def _headline(request: str) -> str:
     typed = _LINK_AT_THE_END.sub(_without_link, _FORGE_LINK.sub(_numbered, unwrapped(typed[:2000])))
     typed = _DEEP_PATH.sub(r"\1", _LINK.sub(_short_link, typed))
     said = sentences(typed)[:6]
-    telling = (at for at, each in enumerate(said) if len(topic_words(each)) >= 2 and not _ROLE.match(each))
-    start = next(telling, None)
+    start = _main_sentence(said)
     if start is None and (error := pasted_error(request)):
         return clip(error, TITLE_LENGTH)
     text = "\n".join(said[start:]) if start else typed
@@ -161,6 +174,16 @@ def _headline(request: str) -> str:
     title = excerpt(text, TITLE_LENGTH).rstrip()
     clauses, _, cut_short = title.rpartition(", ")
     return f"{clauses}…" if clauses and title.endswith("…") and not topic_words(cut_short) else title
+
+
+def _main_sentence(said: list[str]) -> int | None:
+    """The first that says something, unless that only sets the scene for a request which would not fit."""
+    telling = [at for at, each in enumerate(said) if len(topic_words(each)) >= 2 and not _ROLE.match(each)]
+    if len(telling) > 1 and sum(len(said[at]) for at in telling[:2]) > TITLE_LENGTH:
+        first, second = (_COURTESY.sub("", said[at]) for at in telling[:2])
+        if first == said[telling[0]] and not _ASKS.match(first) and _ASKS.match(second):
+            return telling[1]
+    return telling[0] if telling else None
 
 
 def _numbered(link: re.Match[str]) -> str:

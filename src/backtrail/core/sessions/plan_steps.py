@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _SKIPPED_FOLDERS = ("node_modules", "venv", "target", "__pycache__")
 _MOST_FILES = 20_000
 _MOST_PLANS = 20
+_MOST_PROMPTS = 50
 
 
 def check_plan(workspace: Workspace, row: SessionRow, items: WorkItems) -> list[PlanStep]:
@@ -25,7 +26,8 @@ def check_plan(workspace: Workspace, row: SessionRow, items: WorkItems) -> list[
         return []
     from backtrail.base.text.plans import parse_steps
 
-    evidence = _Evidence(workspace, row, _plan_position(workspace, row, items))
+    start = max(_plan_position(workspace, row, items), _undone_at(workspace, row))
+    evidence = _Evidence(workspace, row, start)
     return [PlanStep(step.text, evidence.status(step.files)) for step in parse_steps(items.plan)]
 
 
@@ -38,6 +40,14 @@ def _plan_position(workspace: Workspace, row: SessionRow, items: WorkItems) -> i
         call for call in reversed(calls) if call is calls[0] or (call.text and call.text == calls[0].text)
     )
     return max(items.plan_position, turns.offset_of(workspace.store, row.pk, first.number) + 1)
+
+
+def _undone_at(workspace: Workspace, row: SessionRow) -> int:
+    from backtrail.base.text.prompts import reports_undoing
+
+    prompts = turns.last_turns(workspace.store, row.pk, "user", limit=_MOST_PROMPTS)
+    undoing = next((prompt for prompt in prompts if reports_undoing(prompt.text)), None)
+    return turns.offset_of(workspace.store, row.pk, undoing.number) + 1 if undoing else 0
 
 
 class _Evidence:

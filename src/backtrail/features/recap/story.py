@@ -92,7 +92,11 @@ def _name_commits(commits: Sequence[Commit]) -> str:
         f"`{commit.hash[:7]}` {clip(commit.subject, 80)}".rstrip() + " (inferred)" * (not commit.certain)
         for commit in reversed(commits)
     ]
-    return _some(named, _NAMED_COMMITS, "earlier commit")
+    told = ", ".join(named[:_NAMED_COMMITS])
+    # Where commits were made silently, some may have left no trace.
+    least = "" if all(commit.certain for commit in commits) else "at least "
+    more = len(named) - _NAMED_COMMITS
+    return f"{told} and {least}{count(more, 'more commit')}" if more > 0 else told
 
 
 def later_goal(course: Course) -> StoryLine | None:

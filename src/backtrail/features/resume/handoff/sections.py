@@ -9,7 +9,7 @@ from backtrail.base.clock import age
 from backtrail.base.git.status import read_status
 from backtrail.base.text.prompts import PLAN_HANDOFF, request_gist
 from backtrail.base.text.prose import clip, count
-from backtrail.base.text.replies import gist
+from backtrail.base.text.replies import gist, only_announces
 from backtrail.core.pages.export import code_span
 from backtrail.core.workspace import Workspace
 from backtrail.features.recap.evidence import Evidence, local_tree
@@ -157,7 +157,7 @@ class Story:
             elif turn.kind:
                 closing = None  # what was said before a call only announced it
             elif turn.role == "user" and closing:
-                if not last or closing.number != last.number:
+                if closing != last and not only_announces(closing.text):
                     yield closing
                 closing = None
 
@@ -243,7 +243,10 @@ class Story:
         if last is None:
             return
         later = self._after(last)
-        is_mended = any((turn.tool, turn.text, turn.status) == (last.tool, last.text, "ok") for turn in later)
+        # Calls without a text, such as waiting for a command's output, cannot be told apart.
+        is_mended = bool(last.text) and any(
+            (turn.tool, turn.text, turn.status) == (last.tool, last.text, "ok") for turn in later
+        )
         calls = sum(bool(turn.kind) for turn in later)
         sequel = (
             " It succeeded later."
