@@ -30,7 +30,7 @@ class ProcessTerminal(NamedTuple):
 
 def terminal_of(pid: int) -> ProcessTerminal:
     tty, lineage = None, {}
-    with ignoring(psutil.Error):
+    with ignoring(psutil.Error, SystemError):  # on macOS, reading a long name can raise the latter
         process = psutil.Process(pid)
         tty = _device(process) if psutil.POSIX else None
         for each in (process, *process.parents()):
