@@ -99,7 +99,8 @@ def test_the_real_silent_agents_are_found(source, home, machine, cli):
     assert list(states(cli)) == [session["id"]]
 
 
-def test_an_agent_that_records_its_permission_prompt_is_waiting(home, machine, cli):
-    session = KimiSession(home).prompt("clean").record("interaction.request", kind="approval")
+@pytest.mark.parametrize(("kind", "need"), [("approval", "approval"), ("question", "answer")])
+def test_an_agent_that_records_its_prompt_is_waiting(kind, need, home, machine, cli):
+    session = KimiSession(home).prompt("clean").record("interaction.request", kind=kind)
     machine.agent("kimi", "--session", session.id)
-    assert [need["need"] for need in cli.json("status")["queue"]] == ["approval"]
+    assert [each["need"] for each in cli.json("status")["queue"]] == [need]

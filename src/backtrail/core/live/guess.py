@@ -4,9 +4,11 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 
+from backtrail.base.log import ignoring
 from backtrail.base.processes.table import Process, descendants, own_processes, working_folder
 from backtrail.core.live.cpu import busy_groups
 from backtrail.core.workspace import Workspace
+from backtrail.errors import SourceError
 from backtrail.model import LiveState
 from backtrail.sources.base import LiveSignal
 from backtrail.store import running
@@ -34,10 +36,16 @@ def guess_signals(
         signal = signals[row.source, row.id] = LiveSignal(
             id=row.id, state=state, since=row.updated_at, pid=process.pid, certain=False, cwd=row.cwd
         )
-        source = workspace.sources.owner(row.source, row.source_path)
-        if reason := source and row.source_path and source.waits_for(row.source_path):
+        if reason := _recorded_prompt(workspace, row):
             signal.state, signal.reason = "waiting", reason
     return signals
+
+
+def _recorded_prompt(workspace: Workspace, row: SessionRow) -> str | None:
+    source = workspace.sources.owner(row.source, row.source_path)
+    with ignoring(OSError, SourceError):  # the file may be gone, and a plugin may be at fault
+        return source.waits_for(row.source_path) if source and row.source_path else None
+    return None
 
 
 def _state_by_age(row: SessionRow) -> LiveState:

@@ -28,7 +28,7 @@ PHRASES: dict[NeedKind, str] = {
 
 _ORDER: tuple[NeedKind, ...] = get_args(NeedKind)
 _ENDED_BY: dict[NeedKind, Action] = {"limit": "carried_on", "restart": "carried_on", "review": "visited"}
-_QUESTION_REASONS = ("input needed", "question")
+_QUESTION_REASONS = ("input needed", "question", "asked a question")
 _RESULT_LENGTH = 200
 
 
