@@ -9,6 +9,7 @@ _LONGEST_APPROVAL_SECONDS = 3 * 24 * 3600
 
 def link_handovers(store: Store, session: int) -> None:
     """Either session may be read first."""
+    _undo_false_fork(store, session)
     _link_by_plan(store, session)
     store.rows(
         """UPDATE sessions AS planning SET ending = 'finished', pending_key = NULL, revision = revision + 1
@@ -21,6 +22,19 @@ def link_handovers(store: Store, session: int) -> None:
                            AND later.created_at + ?2 >= planning.updated_at)""",
         (session, _SAME_MOMENT_SECONDS),
     )
+
+
+def _undo_false_fork(store: Store, session: int) -> None:
+    """A store of format 1 has the fresh session as a fork, where its first rows had the other's id."""
+    for (revision,) in store.rows(
+        """UPDATE sessions SET forked_from = NULL WHERE pk = ? AND forked_from = continued_from
+           RETURNING revision""",
+        (session,),
+    ):
+        store.rows(
+            "UPDATE turns SET inherited = 0, revision = ? WHERE session = ? AND inherited",
+            (revision, session),
+        )
 
 
 def _link_by_plan(store: Store, session: int) -> None:

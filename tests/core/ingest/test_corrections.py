@@ -3,7 +3,7 @@
 import shutil
 
 from backtrail import Backtrail
-from backtrail.sources.agents.claude_code import ClaudeCode, queue, typed
+from backtrail.sources.agents.claude_code import ClaudeCode, queue, transcript, typed
 from tests.support.reading import read, said
 
 TAIL = "Read the output file to retrieve the result: /b1"
@@ -31,6 +31,23 @@ def test_a_better_reader_keeps_pins_names_and_turn_numbers(history, monkeypatch)
         (2, "Upgraded."),
         (4, "It is built."),
     ]
+
+
+def test_a_session_that_carried_out_a_plan_is_no_longer_taken_for_a_fork(history, monkeypatch):
+    planning = history.claude("plan it").call("ExitPlanMode", plan="# Split the page")
+    closing = f"If you need specific details from before exiting plan mode, read {planning.path}"
+    doing = history.claude(ago=60)
+    doing.prompt(f"Implement the following plan:\n\n# Split the page\n\n{closing}", sessionId=planning.id)
+    doing.edit("page.py").reply("Split.").prompt("commit it")
+    with monkeypatch.context() as older:
+        older.setattr(ClaudeCode, "version", 0)
+        older.setattr(transcript, "handed_plan", lambda *_: None)
+        assert (read(doing).forked_from, read(doing).files_edited) == (planning.id, [])
+
+    shown = read(doing)
+
+    assert (shown.forked_from, shown.continued_from) == (None, planning.id)
+    assert shown.files_edited == [f"{doing.cwd}/page.py"]
 
 
 def test_a_host_taken_off_a_root_goes_at_once(history, home, tmp_path, configure):

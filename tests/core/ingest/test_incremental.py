@@ -37,6 +37,9 @@ STEPS = {
         lambda s, word: s.call("TaskUpdate", taskId=str(len(word)), status="completed").result(),
         lambda s, word: s.plan(word),
         lambda s, word: s.api_error(word),
+        lambda s, word: s.call("Bash", command=word).refuse(word[1:]),
+        lambda s, word: s.queue("enqueue", word).queue("remove"),
+        lambda s, word: s.linked().prompt(word).todos(**{word: "pending"}).rewind(3).prompt(word),
         lambda s, word: s.reply(word, requestSessionId="parent"),
     ],
     "codex": [
