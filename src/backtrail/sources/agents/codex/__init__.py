@@ -88,11 +88,6 @@ class Codex(Source):
                 matcher="startup|resume|clear",
                 advice="Codex runs the hook only once you trust it. It asks at its next interactive start.",
             ),
-            # Not set for the user: Codex refuses to start at all once a required server's program is gone.
-            advice=(
-                "Codex waits only a second for servers, so `codex exec` may take its first step without the "
-                "tools. To make it wait, add `required = true` under [mcp_servers.backtrail]."
-            ),
         )
 
     def checks(self) -> Iterator[Check]:
