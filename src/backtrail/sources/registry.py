@@ -249,7 +249,7 @@ class Registry:
         return any(
             root.folder
             or (root.configured and not os.path.isdir(root.home))
-            or any(_exists(sign, root) for sign in BUILT_IN[name].signs)
+            or _shows_any(BUILT_IN[name].signs, root)
             for root in self._roots_of(name)
         )
 
@@ -311,17 +311,24 @@ def _root(setting: RootSetting, paths: Paths) -> Root:
     return Root(home=home, folder=folder, host=host, configured=True, cache=paths.data / "cache")
 
 
-def _exists(sign: str, root: Root) -> bool:
-    start, _, rest = sign.partition("/")
+def _shows_any(signs: Iterable[str], root: Root) -> bool:
+    bases: dict[str, list[str]] = {}
+    for sign in signs:
+        start, _, rest = sign.partition("/")
+        if not rest and root.env.get(start[1:], "").strip():
+            return True
+        if start not in bases:
+            bases[start] = _bases(start, root)
+        if any(os.path.lexists(f"{base}/{rest}") for base in bases[start]):
+            return True
+    return False
+
+
+def _bases(start: str, root: Root) -> list[str]:
     if start == "~":
-        bases = [root.home]
-    elif start == ".":
-        bases = list(map(Path, root.projects))
-    elif start == "@":
-        # A home folder may come from another system.
-        bases = list(root.settings_folders().values())
-    elif not rest:
-        return bool(root.env.get(start[1:], "").strip())
-    else:
-        bases = list(filter(None, [root.variable(start[1:])]))
-    return any(os.path.lexists(os.path.join(base, rest)) for base in bases)
+        return [str(root.home)]
+    if start == ".":
+        return list(root.projects)
+    if start == "@":  # every system's, since a home folder may come from another
+        return [str(folder) for folder in root.settings_folders().values() if os.path.isdir(folder)]
+    return [str(folder)] if (folder := root.variable(start[1:])) else []

@@ -84,6 +84,19 @@ def test_each_start_with_a_prompt_is_a_session_that_keeps_its_id_as_the_file_gro
     ]
 
 
+@pytest.mark.parametrize(
+    ("answer", "changed"),
+    [
+        ("src/cart.py\n```python\ntotal = 2\n```", ["+total = 2"]),
+        ("```diff\n--- src/cart.py\n+++ src/cart.py\n@@ ... @@\n-a\n+b\n```", ["-a", "+b"]),
+        ("```\nsrc/cart.py\n<<<<<<< SEARCH\na\n=======\nb\n>>>>>>> REPLACE\n```", ["-a", "+b"]),
+    ],
+)
+def test_the_other_edit_formats_give_a_diff_too(project, answer, changed):
+    write(project / HISTORY, start() + typed("edit") + reply(answer) + notices("Applied edit to src/cart.py"))
+    assert work(chats()[0]["id"])[0] == [(f"{project}/src/cart.py", changed)]
+
+
 def test_when_one_block_fails_the_others_count_as_applied(project):
     good, bad = block("cart.py", "a\n", "b\n"), block("README.md", "x\n", "y\n")
     report = (

@@ -1,14 +1,16 @@
 """What Cline, its extensions, Continue, Crush, Droid, Goose, Kimi, OpenHands, Vibe and Zed all get right."""
 
 import json
+import os
 import re
+import time
 
 import pytest
 
 from backtrail.core.workspace import Workspace
 from backtrail.features.memory.install.agents import install
 from backtrail.sources.base import Root
-from tests.support.editors import sql
+from tests.support.editors import sql, write_lines
 from tests.support.recorded_agents import (
     AGENTS,
     DAMAGED,
@@ -303,3 +305,31 @@ def test_an_agent_that_records_its_permission_prompt_says_that_it_waits(agent, a
     session, source = agent(home).prompt("clean"), source_of(agent, workspace)
     assert source.waits_for(str(ask(session).path)) == "permission prompt"
     assert source.waits_for(str(answer(session).path)) is None
+
+
+@pytest.mark.parametrize(
+    ("agent", "place"),
+    [
+        (ClineSession, "data/sessions/v2/log.jsonl"),
+        (ContinueSession, "sessions/v2/log.jsonl"),
+        (KimiSession, "sessions/wd_shop_1/next/events.jsonl"),
+        (OpenHandsSession, "conversations/next/events.jsonl"),
+        (VibeSession, "logs/session/v4/next.jsonl"),
+        (GooseSession, "sessions/next.db"),
+    ],
+)
+def test_newer_conversation_in_an_unknown_layout_is_a_warning(agent, place, home):
+    session = agent(home).prompt("old").reply("Old.")
+    if agent is ContinueSession:
+        os.utime(session.path, (session.clock, session.clock))
+    assert read(session)["warnings"] == []
+    newer, records = (
+        session.folder / place,
+        [{"role": role, "ts": time.time()} for role in ("user", "assistant")],
+    )
+    if newer.suffix == ".db":
+        sql(newer, "CREATE TABLE turns AS SELECT value FROM json_each(?)", json.dumps(records))
+    else:
+        write_lines(newer, records)
+
+    assert f"{newer} holds newer conversation" in " ".join(read(session)["warnings"])
