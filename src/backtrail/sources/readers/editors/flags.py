@@ -52,7 +52,7 @@ class FlagJudge:
                     os.name == "nt" or process.uids().real == os.getuid()
                 ):
                     starts.append(process.create_time())
-            except psutil.Error:
+            except (psutil.Error, SystemError):  # on macOS, reading a long name can raise the latter
                 log_ignored()
                 continue
         return min(starts, default=None)
