@@ -124,6 +124,13 @@ def test_a_pasted_log_is_told_by_the_persons_words_and_its_error(history, card):
     assert story(card())["Last asked"] == "why does this fail? (pasted: `ERROR: no space left`)"
 
 
+def test_a_request_that_holds_a_little_code_is_kept(history, card):
+    history.claude(
+        "Register the empty loader. Use f(func() {\n  return x\n})\n\nThat drops gpgsign.", "Done."
+    )
+    assert story(card())["Goal"].startswith("Register the empty loader.")
+
+
 def test_words_typed_above_a_shell_session_are_the_persons(history, card):
     prompt = "nope I see no plugin\n~/code $ ls plugins\n~/code $ rm plugins/a\nlocal"
     history.claude("Install the plugin", "Done.").prompt(prompt).reply("Sorry.")

@@ -38,6 +38,10 @@ ASIDES = ["I see four uncommitted files?", *(f"tighten retry rule number {n}" fo
             Course(["go on"], commits=[f"Mend export {n}" for n in range(9)]),
             "Mend export 0 (and 8 more commits)",
         ),
+        (
+            Course(["delete the stale branches", *(f"does the okapi dashboard show {n}" for n in range(4))]),
+            "delete the stale branches (then: okapi, dashboard)",
+        ),
         (Course(["review this"], branch="fix/retry-uploads"), "review this (retry-uploads)"),
         (Course(["fix", "the uploader drops large files"]), "the uploader drops large files"),
         (Course(["Traceback (most recent call last):\nKeyError: 'sku'"]), "KeyError: 'sku'"),

@@ -112,7 +112,8 @@ def _both_ends(prompt: str) -> str:
 def _typed(paragraph: str) -> str:
     lines = paragraph.strip("\n").split("\n")
     is_output = [bool(_OUTPUT_LINE.search(line[:300])) for line in lines]
-    if sum(is_output) * 4 < len(lines):
+    is_one_stray_line = len(lines) > 2 and sum(is_output) == 1 and not is_output[0]
+    if is_one_stray_line or sum(is_output) * 4 < len(lines):
         return "\n".join(line for line, pasted in zip(lines, is_output, strict=True) if not pasted).strip()
     # A paste may begin on the line of the words that introduce it.
     if is_output[0] and _SPOKEN.match(lines[0]) and not _OUTPUT_LINE.search(lead := lines[0].split("  ")[0]):

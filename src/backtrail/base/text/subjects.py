@@ -14,10 +14,12 @@ TITLE_LENGTH = 80
 LONG_SESSION = 5
 
 _OPENING_LENGTH = 300
-_MANY = 8
+_SEVERAL, _MANY = 5, 8
 _FORGE_LINK = re.compile(r"https?://\S+?/(pull|merge_requests|issues)/(\d+)\S*")
 _LINK = re.compile(r"https?://\S+")
 _LINK_AT_THE_END = re.compile(r"(?m)^(.*?)[ ,:]*https?://\S+ *$")
+_TERM = re.compile(r"(?<![\w/.])[^\W\d][\w-]{3,}(?![\w/:])")
+_TRUNKS = ("", "HEAD", "develop", "main", "master", "trunk")
 _COMPOUND = re.compile(r"\b[a-z]+(?:-[a-z]+)+")
 _DEEP_PATH = re.compile(r"""(?<!\S)['"@]?(?:~|\.\.?)?/(?:[\w.@-]+/){2,}([\w.@-]+)/?['"]?""")
 _COURTESY = re.compile(
@@ -93,7 +95,9 @@ def choose_subject(course: Course) -> Subject | None:
     outcome = _outcome(course)
     if outcome and (_has_grown(course) or not is_telling or _says_it_better(course, outcome, opening)):
         return Subject(_among_others(course, outcome))
-    return Subject(opening, first) if is_telling else _from_weak_opening(course, first, opening)
+    if is_telling:
+        return Subject(_with_later_topics(course.requests, opening), first)
+    return _from_weak_opening(course, first, opening)
 
 
 def topic_words(text: str) -> frozenset[str]:
@@ -114,7 +118,7 @@ def _has_grown(course: Course) -> bool:
 def _among_others(course: Course, outcome: str) -> str:
     """One of many does not stand for them all."""
     noun, made = ("PRs", course.pull_requests) if course.pull_requests else ("commits", course.commits)
-    others = f" (and {len(set(made)) - 1} more {noun})" if len(set(made)) >= _MANY else ""
+    others = f" (and {len(set(made)) - 1} more {noun})" if len(set(made)) >= _SEVERAL else ""
     return clip(outcome, TITLE_LENGTH - len(others)) + others
 
 
@@ -127,6 +131,17 @@ def _says_it_better(course: Course, outcome: str, opening: str) -> bool:
     return bool(course.pull_requests) or len(topic_words(outcome) & topic_words(asked)) >= 2
 
 
+def _with_later_topics(requests: Sequence[str], opening: str) -> str:
+    """A long session may soon have left its first request. The words that kept coming back say for what."""
+    asked = (dict.fromkeys(_TERM.findall(own_words(text[:_OPENING_LENGTH]).lower())) for text in requests[1:])
+    heard = Counter(term for terms in asked for term in terms if topic_words(term))
+    topics = [term for term, times in heard.most_common(3) if times >= 3]
+    if len(topics) < 2 or topic_words(" ".join(topics)) & topic_words(opening):
+        return opening
+    later = clip(f"(then: {', '.join(topics)})", TITLE_LENGTH // 2)
+    return f"{clip(opening.rstrip('.'), TITLE_LENGTH - len(later) - 1)} {later}"
+
+
 def _from_weak_opening(course: Course, first: str, opening: str) -> Subject | None:
     """A request to review the changes is told apart by its branch, or by what was said later."""
     recap = _RECAP_OPENING.sub("", "".join(sentences(course.recap or "")[:1]))
@@ -134,7 +149,7 @@ def _from_weak_opening(course: Course, first: str, opening: str) -> Subject | No
         return Subject(told[0].upper() + told[1:])
     branch = (course.branch or "").rpartition("/")[2]
     is_long = len(course.requests) >= LONG_SESSION
-    if "-" in branch and opening and (is_long or _MEANS_THE_BRANCH.search(opening)):
+    if branch not in _TRUNKS and opening and (is_long or _MEANS_THE_BRANCH.search(opening)):
         return Subject(f"{clip(opening.rstrip('.?'), TITLE_LENGTH - 33)} ({clip(branch, 30)})", first)
     if (is_long or not topic_words(opening)) and (typical := _most_typical(course.requests)):
         return typical
