@@ -86,4 +86,6 @@ def _round_up(peak: float) -> float:
 
 
 def _mark(value: float, measure: Measure) -> str:
-    return f"${value:,g}" if measure == "cost" else compact(round(value))
+    if measure == "tokens":
+        return compact(round(value))
+    return f"${value:,.2f}" if value % 1 and value >= 0.1 else f"${value:,g}"
