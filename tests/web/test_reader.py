@@ -23,6 +23,11 @@ def top_of(page, selector):
     return round(page.locator(selector).bounding_box()["y"])
 
 
+def is_at(page, selector, top):
+    """A browser scrolls by whole pixels, and rows have fractions of one."""
+    return abs(top_of(page, selector) - top) <= 3
+
+
 def current_line(page):
     page.wait_for_function(IS_SEEN, arg="current")
     return page.evaluate(
@@ -120,7 +125,7 @@ def test_find_visits_each_match_and_keeps_the_place_when_there_is_none(history, 
     assert current_line(page) == "quetzal one"
     page.keyboard.type("x")
     expect(page.get_by_text("No match")).to_be_visible()
-    assert top_of(page, "#turn-152") == place
+    assert is_at(page, "#turn-152", place)
 
     page.keyboard.press("Backspace")
     for key, label, line in (
@@ -137,7 +142,7 @@ def test_find_visits_each_match_and_keeps_the_place_when_there_is_none(history, 
     place = top_of(page, "#turn-301")
     page.get_by_label("Find in this session").fill("")
     expect(page.locator(".matches")).to_have_text("")
-    assert top_of(page, "#turn-301") == place
+    assert is_at(page, "#turn-301", place)
 
 
 def test_a_found_command_that_is_still_running_shows_how_it_ends(history, serve, page):
@@ -176,7 +181,7 @@ def test_back_and_reload_keep_the_place_in_a_list_and_a_transcript(history, serv
     page.reload()
     expect(page.locator("#turn-300")).to_be_focused()
     expect(page.get_by_text("the listing")).to_be_visible()
-    assert top_of(page, "#turn-300") == turn_place
+    assert is_at(page, "#turn-300", turn_place)
 
     page.go_back()
     expect(page.locator("#turn-1")).to_be_in_viewport()
@@ -185,6 +190,6 @@ def test_back_and_reload_keep_the_place_in_a_list_and_a_transcript(history, serv
             move()
             expect(page.locator("main:not([data-door])")).to_be_visible()
         expect(row).to_be_focused()
-        assert round(row.bounding_box()["y"]) == place
+        assert abs(row.bounding_box()["y"] - place) <= 3
     page.keyboard.press("k")
     expect(page.locator("[data-row]", has_text="errand 29")).to_be_focused()
