@@ -27,6 +27,7 @@ PASSWORD_FRAMES = {
     "JSON": lambda password: json.dumps({"user": "app", "password": password}),
     "a diff": lambda password: f"@@ -1 +1,2 @@\n DB_HOST=db\n+DB_PASSWORD={password}\n",
     "a flag": lambda password: f"docker login -u app -p {password} registry.example.com",
+    "a sentence": lambda password: f"The password for staging is {password} until Friday.",
     "a URL": lambda password: f"postgres://app:{password}@db.internal/shop",
 }
 

@@ -58,7 +58,9 @@ _SQL = (
     r"(?: for \S{1,80} =)?)[ =]{1,3}"
     r"|PASSWORD[ (]"
 )
-_NETRC = r"\b(?:machine\s{1,9}[\w-]{1,60}[.:][\w.:-]{1,99}\s|(?:machine [\w-]{1,60}|default)\n)"
+_NETRC = (
+    r"\b(?:machine\s{1,9}[\w-]{1,60}[.:][\w.:-]{1,99}\s|(?:machine [\w-]{1,60}|default)\n|machine localhost )"
+)
 _PGPASS = r":(?:\d{4,5}|\*):[A-Za-z_*][\w-]{0,63}:[A-Za-z_*][\w.@-]{0,63}:"
 
 RULES = (

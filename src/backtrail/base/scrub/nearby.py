@@ -38,6 +38,28 @@ _NOT_A_SECRET = re.compile(
     r"|.*(?:Key|Token|Secret|Password|\\u[0-9a-f]{3}|[\w+/-]{40}).*"
 )
 
+_PASSWORD = r"(?i:passw(?:or)?[dt]|passphrase)"
+_WORD_OR_STRING = re.compile(r"""(?<=[\s"'])[^\s"'`\\]{10,64}(?=[\s"']|\Z)|(?<=[a-z]>)[^\s<]{10,64}(?=</)""")
+_RARE_IN_CODE = re.compile(r"[!#$%^&*@~?+]")
+_READS_AS_CODE = re.compile(
+    r"[a-z]{6}|[A-Z][a-z]{5}|[A-Z]{3}_|://|a-z|A-Z|0-9|\d\d:\d\d|%[sdvqwY].*%[sdvqwm]"
+)
+
+
+def _passwords_with_symbols(match: re.Match[str]) -> Iterator[Span]:
+    """These change case too seldom to be found by that, so the search starts from the word before them."""
+    text, at = match.string, match.end()
+    reach = len("\n".join(text[at : at + _REACH].split("\n")[:_REACH_IN_LINES]))
+    for word in _WORD_OR_STRING.finditer(text, at, at + reach + 66):
+        start, end = word.span()
+        start += text[start - 1 : start + 1] in ("\n+", "\n-")  # a diff's sign
+        value = text[start:end]
+        if start > at + reach:
+            return
+        is_mixed = _RARE_IN_CODE.search(value) and value not in (value.lower(), value.upper())
+        if is_mixed and not _READS_AS_CODE.search(value) and looks_random(value):
+            yield start, end
+
 
 def _secret(match: re.Match[str]) -> Iterator[Span]:
     text, at = match.string, match.start()
@@ -66,6 +88,20 @@ def _is_named_below(text: str, before: str, at: int) -> bool:
         _NAME_BELOW.match(text[at : at + 2 * _REACH].partition("\n")[2])
     )
 
+
+PASSWORD_RULE = Rule(
+    _PASSWORD,
+    _PASSWORD,
+    _passwords_with_symbols,
+    examples=[
+        "The admin password for staging is <alnum 7>#(<alnum 7>!",
+        '<input type="password" value="?<alnum 7>+<alnum 7>">',
+    ],
+    harmless=[
+        'if password != "" && !isURLSafe(password) {',
+        "password policy: ^(?=.*[A-Z])(?=.*[0-9]).{8,}$",
+    ],
+)
 
 RULES = (
     Rule(
