@@ -89,7 +89,8 @@ class Workspace:
     def refresh(self, options: RefreshOptions | None = None) -> RefreshReport:
         """Bring the store up to date with the agents' files."""
         options = options or RefreshOptions()
-        self.sources.look_in(local_projects(self.store))
+        projects = local_projects(self.store)  # first, as the registry keeps notes in the store's folder
+        self.sources.look_in(projects)
         report = self._read_sources(options)
         # Aider's chats lie in projects, of which that reading may have brought new ones.
         if report.changed and self.sources.look_in(local_projects(self.store)):
