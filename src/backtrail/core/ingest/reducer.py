@@ -3,6 +3,7 @@
 import ntpath
 import posixpath
 import re
+from functools import cache
 from pathlib import PureWindowsPath
 
 from msgspec import Struct, field
@@ -77,6 +78,8 @@ class Reducer:
         self.withdrawn_copies: list[int] = []
         self.log = WorkLog(clean, self.memory.pull_requests, keep_diffs=keep_diffs)
         self._clean = clean
+        # The same few names and paths come again and again.
+        self._clean_tool, self._clean_path = cache(clean), cache(clean.path)
         self._facts = self.memory.facts
         self._known = set(self.memory.keys) | self.memory.merged_keys
         self._blocks: list[OutputBlock] = []
@@ -188,7 +191,9 @@ class Reducer:
         text = _cap(self._clean(raw).strip(), limit)
         if not text and not kind:
             return None
-        turn = NewTurn(key, len(self.memory.keys), role, text, at, tool and self._clean(tool)[:200], kind)
+        turn = NewTurn(
+            key, len(self.memory.keys), role, text, at, tool and self._clean_tool(tool)[:200], kind
+        )
         self._known.add(key)
         self.memory.keys.append(key)
         self.turns[key] = turn
@@ -389,7 +394,7 @@ class Reducer:
             return ()
         cwd = self._facts.cwd or ""
         flavour = ntpath if isinstance(recorded_path(cwd or paths[0]), PureWindowsPath) else posixpath
-        return tuple(self._clean.path(flavour.normpath(flavour.join(cwd, path))) for path in paths if path)
+        return tuple(self._clean_path(flavour.normpath(flavour.join(cwd, path))) for path in paths if path)
 
     def _keep_output(self, key: int, raw: str) -> None:
         self._outputs[key] = text = _cap(self._clean(raw), MAX_OUTPUT_CHARACTERS)

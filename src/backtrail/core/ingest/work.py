@@ -1,6 +1,7 @@
 """Folds what a session did, besides talking: its edits, commits, pull requests, tokens and limits."""
 
 import re
+from functools import cache
 
 from backtrail.base.scrub import Cleaner
 from backtrail.base.text.diffs import changed_lines, hunks_between, hunks_of
@@ -45,6 +46,7 @@ class WorkLog:
         self.work = Work()
         self._known = known
         self._clean, self._keep_diffs = clean, keep_diffs
+        self._clean_model = cache(clean.path)
 
     def new_edit(self, turn_key: int, event: ev.FileChanged, path: str, moved_from: str | None) -> NewEdit:
         """`path` and `moved_from` are the event's, made absolute and clean."""
@@ -100,7 +102,7 @@ class WorkLog:
         counts = (event.input, event.output, event.cache_read, event.cache_write, event.long_cache_write)
         if any(counts) and all(0 <= number <= _LARGEST_COUNT for number in counts):
             key = digest(event.key)
-            model = self._clean.path(event.model[:200])
+            model = self._clean_model(event.model[:200])
             self.work.requests[key] = NewRequest(key, turn_key, event.at, model, *counts)
 
     def limit(self, event: ev.LimitSeen) -> None:

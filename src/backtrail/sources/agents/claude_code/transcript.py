@@ -1,6 +1,7 @@
 """A Claude Code transcript, row by row."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -42,6 +43,8 @@ _BOOKKEEPING_TYPES = """
 """
 _BOOKKEEPING = frozenset(_BOOKKEEPING_TYPES.split())
 _CONVERSATION = ("user", "assistant", "system", "attachment")
+# Nearly every row repeats the branch and the model.
+_name_digest = lru_cache(maxsize=16)(digest)
 
 
 class Row(Struct, rename="camel"):
@@ -167,7 +170,10 @@ class Transcript(Translator[Row, State]):
         if not state.has_cwd and text(row.cwd):
             state.has_cwd = True
             yield Facts(cwd=row.cwd, parent_id=text(row.session_id) or None if self._is_subagent else None)
-        if text(row.git_branch) not in ("", "HEAD") and (branch := digest(row.git_branch)) != state.branch:
+        if (
+            text(row.git_branch) not in ("", "HEAD")
+            and (branch := _name_digest(row.git_branch)) != state.branch
+        ):
             state.branch = branch
             yield Facts(branch=row.git_branch)
         if state.summaries and not state.has_ai_title:
@@ -256,7 +262,7 @@ class Transcript(Translator[Row, State]):
             return
         if model == "<synthetic>":
             return
-        if (model_digest := digest(model)) != self.state.model:
+        if (model_digest := _name_digest(model)) != self.state.model:
             self.state.model = model_digest
             yield Facts(metadata={"model": model} if model else {})
         if said and said != "(no content)":
