@@ -44,7 +44,7 @@ def _print_header(session: SessionDetail) -> None:
         session.branch,
         age(session.updated_at),
         count(session.message_count, "message"),
-        session.usage and usage_words(session.usage),
+        usage_words(session.usage) if session.usage else None,
         state_word(session),
     )
     click.echo(" · ".join(filter(None, facts)))

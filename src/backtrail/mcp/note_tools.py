@@ -100,8 +100,6 @@ def list_recent_notes(
     """List the notes of the last `days`, newest first. A note must have all of `tags`."""
     with call_workspace() as workspace:
         notes = browse.recent_notes(workspace, days, list(map(str, tags)))
-        for note in notes:
-            note.summary = note.summary and _short(note.summary)
         return _page_of_notes(workspace, notes, offset, budget)
 
 
@@ -126,7 +124,7 @@ def read_note(path: str, offset: Offset = 0, budget: Budget = DEFAULT_BUDGET) ->
 def _page_of_notes(workspace: Workspace, notes: list[Listed], offset: int, budget: int) -> CallToolResult:
     room = budget - FRAME_TOKENS
     for note in notes:
-        note.title = _short(note.title)
+        note.title, note.summary = _short(note.title), note.summary and _short(note.summary)
     page = fitting(notes[offset:], room, _encode)
     if page and _tokens(page[0]) > room:
         first = page[0]

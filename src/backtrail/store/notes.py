@@ -15,6 +15,7 @@ class NoteRow(Struct):
     project_path: str | None
     created_at: float
     text: str
+    summary: str | None
 
 
 _SELECT = f"SELECT {', '.join(NoteRow.__struct_fields__)} FROM notes"
@@ -43,11 +44,12 @@ def add_notes(store: Store, notes: Iterable[tuple[str, NoteRow]]) -> None:
             # Not REPLACE, which would skip the delete triggers of derived tables.
             store.rows("DELETE FROM notes WHERE path = ? AND fingerprint != ?", (note.path, fingerprint))
             tags = json.encode(note.tags).decode()
+            facts = (note.path, fingerprint, note.title, tags, note.project_path, note.created_at)
             store.rows(
                 """INSERT OR IGNORE INTO notes
-                   (path, fingerprint, title, tags, project_path, created_at, text)
-                   VALUES (?, ?, ?, ?, ?, ?, ?)""",
-                (note.path, fingerprint, note.title, tags, note.project_path, note.created_at, note.text),
+                   (path, fingerprint, title, tags, project_path, created_at, text, summary)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+                (*facts, note.text, note.summary),
             )
 
 

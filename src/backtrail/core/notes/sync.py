@@ -14,7 +14,7 @@ from backtrail.store import notes
 from backtrail.store.notes import NoteRow
 
 # Raise it when the same file would now give another row.
-_VERSION = 1
+_VERSION = 2
 _NOTES_AT_ONCE = 25
 
 
@@ -63,4 +63,4 @@ def _read_row(workspace: Workspace, modified: float, path: str) -> NoteRow | Non
     if note is None:
         return None
     project = project_folder(note.project, workspace.paths.home) if note.project else None
-    return NoteRow(0, note.path, note.title, note.tags, project, note.created_at, note.body)
+    return NoteRow(0, note.path, note.title, note.tags, project, note.created_at, note.body, note.summary)

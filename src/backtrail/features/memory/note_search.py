@@ -37,6 +37,7 @@ class NoteHit(Struct, kw_only=True):
     date: str
     title: str
     tags: list[str]
+    summary: str | None
     score: float
     semantic_score: float
     match: str
@@ -77,13 +78,16 @@ def _notes_with_matches(
         # In an agent's sandbox the store is read-only, but the files can still be read.
         workspace.warn(f"{error} The note files were searched for the exact words instead.")
         return [
-            (NoteRow(0, note.path, note.title, note.tags, None, note.created_at, note.body), _NO_MATCH)
+            (
+                NoteRow(0, note.path, note.title, note.tags, None, note.created_at, note.body, note.summary),
+                _NO_MATCH,
+            )
             for note in load_notes(workspace)
         ]
 
 
 def _judge(row: NoteRow, words: list[str], found: NoteMatch) -> NoteHit | None:
-    searched = "\n".join((row.title, *row.tags, row.text)).casefold()
+    searched = "\n".join((row.title, *row.tags, row.summary or "", row.text)).casefold()
     has_every_word = all(word in searched for word in words)
     matched_tags = matching_tags(row.tags, " ".join(words))
     is_near = (found.cosine or 0) >= _WEAKEST_COSINE
@@ -103,6 +107,7 @@ def _judge(row: NoteRow, words: list[str], found: NoteMatch) -> NoteHit | None:
         date=local_date(row.created_at),
         title=row.title,
         tags=row.tags,
+        summary=row.summary,
         score=round(score + _TAG_BONUS * min(len(matched_tags), _MOST_TAG_BONUSES), 4),
         semantic_score=round(found.cosine or 0.0, 4),
         match="+".join(kind for kind, applies in kinds.items() if applies),
