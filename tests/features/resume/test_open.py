@@ -8,8 +8,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from backtrail.errors import BacktrailError
+from backtrail.features.resume import editor, process_terminal, terminals
 from backtrail.features.resume import open as opening
-from backtrail.features.resume import process_terminal, terminals
 from backtrail.features.resume.health import checks
 from backtrail.features.resume.open import open_session
 from backtrail.features.resume.process_terminal import ProcessTerminal
@@ -202,7 +202,7 @@ def open_on(history, workspace, monkeypatch):
     def open_on(platform, tty, *parents):
         where = ProcessTerminal(tty, {os.getpid(): "claude"} | dict(enumerate(parents, 4_200_000)))
         monkeypatch.setattr(opening, "terminal_of", lambda _: where)
-        for module in (opening, process_terminal, terminals):
+        for module in (editor, process_terminal, terminals):
             monkeypatch.setattr(module, "sys", SimpleNamespace(platform=platform))
         return open_session(workspace, session.id)
 

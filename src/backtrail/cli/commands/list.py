@@ -26,6 +26,8 @@ def command(
     limit: int | None, offset: int, set_aside: bool, team: bool, as_json: bool, **filters: Any
 ) -> None:
     """List sessions from every agent, newest first."""
+    if set_aside and team:
+        raise click.UsageError("What teammates set aside is not shared. Drop --set-aside or --team.")
     from backtrail.core.sessions.filters import Filters
     from backtrail.core.sessions.installed import searched_folders
     from backtrail.features.browse.listing import list_sessions

@@ -82,9 +82,8 @@ def find_session(workspace: Workspace, typed: str, *, excluded: bool = False) ->
 
 def _why_not_found(workspace: Workspace, typed: str) -> str:
     for machine in other_machines(workspace):
-        if (seen := machine.current) and (
-            matching_id(seen.sessions, typed) or matching_id(seen.queue, typed)
-        ):
+        seen: list[HasId] = [*machine.current.sessions, *machine.current.queue] if machine.current else []
+        if matching_id(seen, typed):
             return f"That session is on {machine.name}, and is not here yet. `backtrail sync` fetches it."
     return f"No session id starts with {clip(typed, 80)!r}. `backtrail list --all` shows the ids."
 

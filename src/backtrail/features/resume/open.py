@@ -1,9 +1,6 @@
 """Going to where a session lives: its pane, its terminal tab or its editor."""
 
 import os
-import shlex
-import sys
-import time
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -19,16 +16,15 @@ from backtrail.core.remotes.listing import ssh_remote
 from backtrail.core.sessions.lookup import matching_id
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError, NotFound
+from backtrail.features.resume.editor import open_editor
 from backtrail.features.resume.process_terminal import ProcessTerminal, terminal_of
-from backtrail.features.resume.programs import find_program, make_launch, remote_launch, start_detached
+from backtrail.features.resume.programs import make_launch, remote_launch
 from backtrail.features.resume.resume import plan_resume
 from backtrail.features.resume.terminals import focus_terminal, went_to, why_not_raised
 from backtrail.features.resume.tmux import find_pane, show_pane
 from backtrail.model import Launch, Need, Session
 
 MAX_PROMPT_CHARACTERS = 8000
-
-_FOCUS_SECONDS = 1
 
 
 class Opened(Struct):
@@ -108,7 +104,7 @@ def _go_to(
             return Opened(session, "background", "It runs in the background, with no terminal.", attach)
         if where := _terminal_of_session(workspace, session):
             return _open_terminal(workspace, session, where, can_attach)
-    return _open_editor(workspace, session, prompt and repair(prompt))
+    return Opened(session, "editor", open_editor(workspace, session, prompt and repair(prompt)))
 
 
 def _find(workspace: Workspace, typed: str) -> Session:
@@ -173,66 +169,3 @@ def _open_terminal(
         f"Session {session.short_id} runs{device} (pid {next(iter(where.lineage))}), "
         f"in a terminal that backtrail cannot raise. {why_not_raised(where)}"
     )
-
-
-def _open_editor(workspace: Workspace, session: Session, prompt: str | None) -> Opened:
-    source = workspace.sources.owner(session.source, session.source_path, session.host)
-    target = source.open_target(session, prompt) if source else None
-    instead = (
-        f"`backtrail resume {session.short_id}` continues it in this terminal."
-        if session.resumable
-        else f"`backtrail show {session.short_id}` prints it."
-    )
-    if not target:
-        where = (
-            f"is on {session.host}"
-            if session.host
-            else "has no terminal"
-            if session.live
-            else "is not running"
-        )
-        raise BacktrailError(f"Session {session.short_id} {where}, and no editor can show it. {instead}")
-    if isinstance(target, str):
-        argv = [*_link_opener(workspace), target]
-        caveat = _raise_vs_code(workspace, session, instead) if target.startswith("vscode:") else None
-        message = f"Opened {target}" + (f"\n{caveat}" if caveat else "")
-    else:
-        argv = target
-        place = session.cwd or "its workspace"
-        message = f"Opened {session.agent} on {place}. The chat is called “{session.title}”."
-    if not find_program(argv[0], workspace.env):
-        raise BacktrailError(
-            f"The program `{argv[0]}` is not on PATH, so this cannot run: {shlex.join(argv)}. {instead}"
-        )
-    if not start_detached(argv, workspace.env):
-        raise BacktrailError(f"{shlex.join(argv)} failed. Check that the editor is installed. {instead}")
-    return Opened(session, "editor", message)
-
-
-def _raise_vs_code(workspace: Workspace, session: Session, instead: str) -> str | None:
-    """A link goes to the window that has the focus, and in another folder's it starts a new conversation.
-
-    So bring up the session's folder first, or else return a caveat.
-    """
-    if not session.cwd:
-        return None
-    if not os.path.isdir(session.cwd):
-        raise BacktrailError(
-            f"{session.cwd} no longer exists, so VS Code would start a new conversation. {instead}"
-        )
-    code = find_program("code", workspace.env)
-    if code and start_detached([code, session.cwd], workspace.env):
-        time.sleep(_FOCUS_SECONDS)  # `code` returns before the window has the focus
-        return None
-    return (
-        f"It finds the session only if the VS Code window in front shows {session.cwd}. "
-        "With `code` on PATH, backtrail brings that window up first."
-    )
-
-
-def _link_opener(workspace: Workspace) -> list[str]:
-    if sys.platform == "win32":
-        return ["rundll32", "url.dll,FileProtocolHandler"]
-    if sys.platform == "darwin":
-        return ["open"]
-    return ["wslview" if find_program("wslview", workspace.env) else "xdg-open"]
