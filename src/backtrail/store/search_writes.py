@@ -56,8 +56,9 @@ def stale_notes(store: Store) -> list[int]:
 
 
 def note_text(store: Store, note: int) -> tuple[str, list[str], str] | None:
-    """Its title, tags and body."""
-    for title, tags, text in store.rows("SELECT title, tags, text FROM notes WHERE pk = ?", (note,)):
+    """Its title, its tags, and its summary and body as one text."""
+    query = "SELECT title, tags, concat_ws(char(10, 10), summary, text) FROM notes WHERE pk = ?"
+    for title, tags, text in store.rows(query, (note,)):
         return title, json.decode(tags), text
     return None
 
