@@ -30,14 +30,14 @@ _MOST_WORDS = 48
 _NO_MATCH = NoteMatch(score=0, keyword=0, cosine=None, passage="")
 
 
-class NoteHit(Struct, kw_only=True):
+class NoteHit(Struct, kw_only=True, omit_defaults=True):
     """`match` joins those of "semantic", "keyword" and "tag" that apply, with `+`."""
 
     path: str
     date: str
     title: str
     tags: list[str]
-    summary: str | None
+    summary: str | None = None
     score: float
     semantic_score: float
     match: str
