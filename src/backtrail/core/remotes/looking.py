@@ -16,6 +16,7 @@ from backtrail.base.scrub import repair
 from backtrail.core.remotes import hub, sightings
 from backtrail.core.remotes.listing import Remote, RemoteError, load_remotes, this_machine
 from backtrail.core.remotes.messages import GetStatus
+from backtrail.core.remotes.shared_ids import SharedIds
 from backtrail.core.remotes.sightings import Report, Sighting
 from backtrail.core.remotes.ssh import Link
 from backtrail.core.workspace import Workspace
@@ -155,7 +156,7 @@ class _Look(threading.Thread):
                         """INSERT INTO backtrail.heartbeats (machine, name, beat_at, status)
                            VALUES (%s, %s, now(), %s) ON CONFLICT (owner, machine) DO UPDATE
                            SET name = excluded.name, beat_at = now(), status = excluded.status""",
-                        (*own, msgpack.encode(status)),
+                        (*own, msgpack.encode(SharedIds(self._workspace).sent_status(status))),
                     )
                 # The age is by the hub's clock alone, since the machines' clocks may disagree.
                 beats = connection.execute(

@@ -10,6 +10,7 @@ from backtrail.base.git.address import repository_address
 from backtrail.base.locks import exclusive
 from backtrail.core.remotes.listing import this_machine
 from backtrail.core.remotes.messages import Differences
+from backtrail.core.remotes.shared_ids import SharedIds
 from backtrail.core.sessions.lookup import is_excluded
 from backtrail.core.sessions.shelf import mark_target
 from backtrail.core.workspace import Workspace
@@ -51,6 +52,7 @@ class OwnSide:
         self._workspace, self._store = workspace, workspace.store
         self._packed: tuple[tuple[int, int], Packed] | None = None
         self._has_erased = False
+        self._ids = SharedIds(workspace)
         addresses = local_checkouts(workspace)
         self._checkouts = {address: path for path, address in addresses.items()}
         state.link_repositories(self._store, addresses)
@@ -64,40 +66,44 @@ class OwnSide:
         for (kind, target), at in times.items():
             if kind == "forget":
                 source, _, session_id = target.partition(":")
-                versions[source, session_id] = version_of((source, session_id), 0, {kind: at})
+                shared = self._ids.outward((source, session_id))
+                versions[shared] = version_of(shared, 0, {kind: at})
         for row in every_session(store):
             if (key := (row.source, row.id)) in stamps and self._is_offered(row):
                 targets = {kind: _target(kind, row) for kind in (*state.SESSION_MARKS, "forget")}
                 own = {
                     kind: times[kind, target] for kind, target in targets.items() if (kind, target) in times
                 }
-                versions[key] = version_of(key, stamps[key], own)
-        return versions | state.declined(store)
+                shared = self._ids.outward(key)
+                versions[shared] = version_of(shared, stamps[key], own)
+        return versions | {self._ids.outward(key): version for key, version in state.declined(store).items()}
 
     def compare(self, digests: Sequence[int]) -> Differences:
         return differences(self.versions(), digests)
 
     def header(self, key: Key) -> Header | None:
-        store = self._store
+        store, key = self._store, self._ids.inward(key)
         with store.transaction():
             marks = {"forget": mark} if (mark := self._forget_mark(key)) else {}
             row = session_by_id(store, *key)
             if not row or not self._is_offered(row):
-                return Header(key, None, marks) if marks else None
+                return self._ids.sent(Header(key, None, marks)) if marks else None
             for kind in state.SESSION_MARKS:
                 if mark := state.load_mark(store, kind, row.pk, _target(kind, row)):
                     marks[kind] = mark
-            return Header(key, self._content(row), marks)
+            return self._ids.sent(Header(key, self._content(row), marks))
 
     def parts(self, key: Key, names: Sequence[int]) -> Parts:
-        row = session_by_id(self._store, *key)
+        row = session_by_id(self._store, *self._ids.inward(key))
         data = self._pack(row).data if names and row and self._is_offered(row) else {}
         return {name: data[name] for name in names if name in data}
 
     def would_take(self, header: Header) -> bool:
+        header = self._ids.received(header)
         return header.content is None or self._admits(header.key, header.content)
 
     def wanted_parts(self, header: Header) -> list[int]:
+        header = self._ids.received(header)
         content, row = header.content, session_by_id(self._store, *header.key)
         if not content or self._stays_forgotten(header) or not self._admits(header.key, content):
             return []
@@ -113,7 +119,7 @@ class OwnSide:
         """A merge loses nothing, so it need not be on top of the version that the sender has `seen`."""
         try:
             with self._no_refresh(), checking(header.key), self._store.transaction():
-                return self._take(header, parts)
+                return self._take(self._ids.received(header), parts)
         except Malformed as error:
             self._packed = None
             self.refused.append(self._workspace.clean.path(str(error)))
@@ -194,7 +200,7 @@ class OwnSide:
         check_content(content)
         if not self._admits(key, content):
             if not session_by_id(store, *key):
-                state.decline(store, key, header.version)
+                state.decline(store, key, self._ids.sent(header).version)
             return has_changed
         has_changed |= self._take_content(key, content, parts)
         if row := session_by_id(store, *key):

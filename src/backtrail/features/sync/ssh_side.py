@@ -10,6 +10,7 @@ from msgspec import msgpack
 from backtrail.core.live.watch import Watcher
 from backtrail.core.remotes import messages as ask
 from backtrail.core.remotes.listing import RemoteError, this_machine
+from backtrail.core.remotes.shared_ids import SharedIds
 from backtrail.core.remotes.ssh import GREETING, Answer, Link, receive, send
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError
@@ -140,5 +141,5 @@ class _Server:
                 return self._side.refused
             case ask.GetStatus():
                 self._watcher.poll()
-                return self._watcher.status
+                return SharedIds(self._workspace).sent_status(self._watcher.status)
         raise RemoteError("The request is not one that this backtrail knows. Upgrade it on both sides.")

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import msgpack
 
 from backtrail.base.git.address import repository_address
+from backtrail.base.git.history import added_lines
 from backtrail.base.git.layout import find_checkout
 from backtrail.base.paths import expand, project_name
 from backtrail.base.scrub import repair
@@ -44,6 +45,7 @@ _PARTS_OF_A_SESSION = 2
 # Ranking reads each match, so a word that is everywhere must not bring them all.
 _MOST_RANKED = 600
 _MOST_RELATIVES = 200
+_MOST_FILES = 40
 _HASH = re.compile(r"[0-9a-fA-F]{7,64}")
 # An exclusion or a filter, which the search here applies to what the hub found.
 _NOT_WORDS = re.compile(r"""(?<!\S)(?:-(?:"[^"]*"|\w{3,}\S*)|(?:project|source|since|until|branch):\S+)""")
@@ -120,11 +122,16 @@ def for_search(workspace: Workspace, query: str, filters: Filters) -> Workspace:
 
 def for_blame(workspace: Workspace, target: str, filters: Filters) -> Workspace:
     """`target` is a file, `file:line` or a commit's hash."""
-    path = re.sub(r":\d+(?:-\d+)?$", "", repair(target))
-    words = [file_word(path), *([commit_word(path)] if _HASH.fullmatch(path) else [])]
+    path = re.sub(r":\d+(?::\d*)?$", "", repair(target))
+    is_hash = _HASH.fullmatch(path)
+    words = [file_word(path), *([commit_word(path)] if is_hash else [])]
 
     def choose(connection: "Connection", values: dict[str, Any]) -> list[_Wanted]:
         found = _matching_parts(connection, values, " or ".join(words), _MOST_RANKED, order="agent_time")
+        # A squash, or a commit that printed no hash, is known only by the files that it changed.
+        if not found and is_hash and (files := list(added_lines(".", path))[:_MOST_FILES]):
+            words_of_files = " or ".join(map(file_word, files))
+            found = _matching_parts(connection, values, words_of_files, _MOST_RANKED, order="agent_time")
         sessions = list(dict.fromkeys(row[:3] for row in found))[:MOST_BLAMED]
         wanted = [_Wanted(owner, source, id_, None) for owner, source, id_ in sessions]
         return wanted + _relatives(connection, wanted, "id", "parent_id", None)
