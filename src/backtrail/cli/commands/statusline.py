@@ -10,7 +10,10 @@ from backtrail.errors import BacktrailError
 
 @click.command(
     "statusline",
-    **options.examples("backtrail install claude-code --status-line    # has Claude Code run it"),
+    **options.examples(
+        "backtrail install claude-code --status-line    # has Claude Code run it",
+        "backtrail statusline --pass | ~/bin/my-status-line",
+    ),
 )
 @click.option("--pass", "passes_on", is_flag=True, help="Print the input, for a status line of your own.")
 @options.verbose_option
