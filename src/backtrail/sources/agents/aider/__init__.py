@@ -60,7 +60,7 @@ class Aider(Source):
 
     def _histories(self, warn: Warn) -> list[str]:
         root = self.root
-        projects = _folders_below(root.folder, warn) if root.folder else [root.home, *root.projects]
+        projects = _folders_below(root.folder, warn) if root.folder else [str(root.home), *root.projects]
         paths = [os.path.join(project, _HISTORY) for project in projects]
         if os.path.isabs(named := os.path.expanduser(root.env.get("AIDER_CHAT_HISTORY_FILE", "").strip())):
             paths.append(named)
@@ -113,7 +113,7 @@ class Aider(Source):
         return ["aider", "--restore-chat-history"]
 
 
-def _folders_below(top: Path, warn: Warn) -> Iterator[str | Path]:
+def _folders_below(top: Path, warn: Warn) -> Iterator[str]:
     """The history lies at the top of a repository, so none but `top` itself is entered."""
     waiting = deque([(str(top), 0)])
     for _ in range(_MOST_FOLDERS):
