@@ -48,6 +48,25 @@ def test_a_failure_that_later_work_overtook_is_not_reported(history, card, cli, 
     assert (card().next_step, card().evidence) == (NOTHING_OPEN, [])
 
 
+@pytest.mark.parametrize(
+    ("ending", "said"),
+    [
+        (
+            "Still open if you want them: the cache and its tests.",
+            "Still open if you want them: the cache and its tests.",
+        ),
+        ("### What's left\n\n- Try it on a phone", "What's left: Try it on a phone."),
+        ("**Deferred:** the migration of old rows.", "Deferred: the migration of old rows."),
+        ("Remaining work: none.", None),
+        ("Remaining files are unrelated: they were there before.", None),
+        ("```\nTODO: remove\n```", None),
+    ],
+)
+def test_work_that_a_reply_leaves_open_is_quoted(history, card, ending, said):
+    history.claude("Fix the rounding", f"It rounds half up now.\n\n{ending}")
+    assert card().next_step == (f"From its last reply: “{said}”" if said else NOTHING_OPEN)
+
+
 def test_a_plan_is_not_done_because_its_files_were_there_already(history, card):
     shop = history.repository()
     (shop / "parts.py").touch()

@@ -13,6 +13,7 @@ ASIDES = ["I see four uncommitted files?", *(f"tighten retry rule number {n}" fo
     [
         (Course(["Can you please add retries to the uploader?"]), "Add retries to the uploader?"),
         (Course(["/brainstorm an offline mode for checkout"]), "an offline mode for checkout"),
+        (Course(["# Handoff: Rates\n\nYou are taking over from Codex, which stopped."]), "Handoff: Rates"),
         (
             Course(["Implement the following plan:\n\n# Plan: Export the invoices\n\nText"]),
             "Export the invoices",

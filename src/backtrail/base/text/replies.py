@@ -30,6 +30,13 @@ _FILLER = words_of("""
 """)
 _MOST_SENTENCES_AFTER = 3
 _ANNOUNCES = re.compile(r"(?i)(?:now,? |next,? )?(?:let me(?! know)|I['’]ll|I['’]m going to)\b")
+_LEFT_OPEN = re.compile(
+    r"(?im)^[ #*-]*(?P<lead>(?:still (?:open|to do)|what(?:['’]s| is) left|left to do|not (?:yet )?done"
+    r"|(?:remaining|outstanding|open) (?:issue|item|step|task|work)s?"
+    r"|(?:deferred|remaining|next steps?|follow-?ups?|to-?do)(?=[ *]*(?::|$)))"
+    r"\b[^:\n]{0,60}?)[ *]*(?::[ *]*|$)"
+)
+_NOTHING = re.compile(r"(?i)\W*(?:none|nothing|n/a)\b")
 
 
 class _Block(NamedTuple):
@@ -71,6 +78,14 @@ def closing_question(reply: str) -> str | None:
             return " ".join([*_offer(before), sentence]) if leans else sentence
     asked = [choice for choice in choices[-1:] if _is_question(choice) and _ADDRESSES_USER.search(choice)]
     return asked[0] if asked else None
+
+
+def left_open(reply: str, limit: int) -> str | None:
+    """What a reply says is still to do, under a heading or lead-in such as "Still open:"."""
+    ending = re.sub(r"(?ms)^ *```.*?^ *```", "", _ending(reply))
+    found = _LEFT_OPEN.search(ending)
+    rest = ending[found.end() :].strip() if found else ""
+    return f"{found['lead']}: {gist(rest, limit)}" if found and rest and not _NOTHING.match(rest) else None
 
 
 def only_announces(reply: str) -> bool:

@@ -15,6 +15,7 @@ LONG_SESSION = 5
 
 _OPENING_LENGTH = 300
 _SEVERAL, _MANY = 5, 8
+_HEADING = re.compile(r"# +([^\n]{1,200})\n\n")
 _FORGE_LINK = re.compile(r"https?://\S+?/(pull|merge_requests|issues)/(\d+)\S*")
 _LINK = re.compile(r"https?://\S+")
 _LINK_AT_THE_END = re.compile(r"(?m)^(.*?)[ ,:]*https?://\S+ *$")
@@ -172,6 +173,8 @@ def _share(title: str, heard: Counter[str]) -> float:
 
 def _headline(request: str) -> str:
     """A request as a title: its first sentence that says something, without the courtesies."""
+    if (heading := _HEADING.match(request)) and len(topic_words(heading[1])) >= 2:
+        return clip(heading[1], TITLE_LENGTH)
     subject = command_subject(request)
     typed = own_words(subject if len(subject.split()) > 2 else request.removeprefix(PLAN_HANDOFF))
     typed = _LINK_AT_THE_END.sub(_without_link, _FORGE_LINK.sub(_numbered, unwrapped(typed[:2000])))

@@ -45,7 +45,9 @@ def add(name: str, url: str, program: str | None, as_json: bool) -> None:
             raise BacktrailError(f"{name}: {error}") from None
         _show(workspace, added, as_json)
         click.echo(
-            "Nothing has left this machine yet. `backtrail sync --dry-run` shows what a sync sends.", err=True
+            "Nothing has left this machine yet. `backtrail sync --dry-run` shows what a sync sends. "
+            "If `serve` or the hourly schedule is running, it will sync by itself.",
+            err=True,
         )
 
 

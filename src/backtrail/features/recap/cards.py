@@ -7,6 +7,7 @@ from typing import get_args
 from backtrail.base.git.status import GitStatus
 from backtrail.base.scrub import Cleaner
 from backtrail.base.text.prose import count
+from backtrail.base.text.replies import left_open
 from backtrail.features.recap import story
 from backtrail.features.recap.evidence import Evidence, local_tree
 from backtrail.features.recap.next_step import next_step
@@ -18,6 +19,7 @@ SESSIONS_ON_A_CARD = 4
 
 _STANDINGS: tuple[Standing, ...] = get_args(Standing)
 _FILES_LISTED = 20
+_LEFT_OPEN_LENGTH = 200
 _TODO_ORDER = ("in_progress", "open", "done", "cancelled")
 
 
@@ -123,6 +125,9 @@ class Project:
         )
 
     def _what_is_left(self, findings: Sequence[Finding]) -> str:
+        reply = self.lead.last_reply
+        if reply and self.lead.is_answered and (said := left_open(reply.text, _LEFT_OPEN_LENGTH)):
+            return f"From its last reply: “{said}”"
         stopped = [member for member in self.members if member.is_stopped and member not in self.thread]
         left = [
             *([count(n, "older todo")] if (n := sum(len(each.todos) for each in self.older_todos)) else []),
