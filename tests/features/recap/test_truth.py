@@ -96,7 +96,7 @@ def test_a_todo_that_the_conversation_left_behind_is_counted_apart(history, card
     assert card().next_step == "Mark each item."
     for name in ("orders", "users"):
         session.prompt(f"Speed up the {name} query").reply("It is faster.")
-    assert card().next_step == "Nothing is open in the latest work. Left from earlier: 1 older todo."
+    assert card().next_step == "The latest work has nothing open on record. Left from earlier: 1 older todo."
 
 
 def test_another_sessions_todo_is_shown_with_its_session_and_age(history, card, cli, state):

@@ -136,7 +136,7 @@ class Project:
         ]
         if not left:
             return "No open work is on record."
-        return f"Nothing is open in the latest work. Left from earlier: {', '.join(left)}."
+        return f"The latest work has nothing open on record. Left from earlier: {', '.join(left)}."
 
     def _git_state(self, tree: str, status: GitStatus, clean: Cleaner) -> GitState:
         recorded = next(
