@@ -39,10 +39,13 @@ _NOT_A_SECRET = re.compile(
 )
 
 _PASSWORD = r"(?i:passw(?:or)?[dt]|passphrase)"
-_WORD_OR_STRING = re.compile(r"""(?<=[\s"'])[^\s"'`\\]{10,64}(?=[\s"']|\Z)|(?<=[a-z]>)[^\s<]{10,64}(?=</)""")
-_RARE_IN_CODE = re.compile(r"[!#$%^&*@~?+]")
+_IN_QUOTES = r"""(?<=["'])[^\s"'\\]{10,64}(?=["'](?:[\s,;.)\]}]|/?>|\Z))"""
+_WORD_OR_STRING = re.compile(
+    rf"{_IN_QUOTES}|(?<=[a-z]>)[^\s<]{{10,64}}(?=</)|(?<=\s)(?!\S{{0,40}}{_IN_QUOTES})\S{{10,64}}(?=\s|\Z)"
+)
+_RARE_IN_CODE = re.compile(r"""[!#$%^&*@~?+|]|[A-Za-z0-9][\\`'"<>;{}][A-Za-z0-9]|[)\]][A-Za-z0-9]""")
 _READS_AS_CODE = re.compile(
-    r"[a-z]{6}|[A-Z][a-z]{5}|[A-Z]{3}_|://|a-z|A-Z|0-9|\d\d:\d\d|%[sdvqwY].*%[sdvqwm]"
+    r"[a-z]{6}|[A-Z][a-z]{5}|[A-Z]{3}_|://|a-z|A-Z|0-9|\d\d:\d\d|%[sdvqwY].*%[sdvqwm]|\\[nt].*\\[nt]|\\[ux]\d"
 )
 
 
