@@ -45,7 +45,7 @@ _WORD_OR_STRING = re.compile(
 )
 _RARE_IN_CODE = re.compile(r"""[!#$%^&*@~?+|]|[A-Za-z0-9][\\`'"<>;{}][A-Za-z0-9]|[)\]][A-Za-z0-9]""")
 _READS_AS_CODE = re.compile(
-    r"[a-z]{6}|[A-Z][a-z]{5}|[A-Z]{3}_|://|a-z|A-Z|0-9|\d\d:\d\d|%[sdvqwY].*%[sdvqwm]|\\[nt].*\\[nt]|\\[ux]\d"
+    r"[a-z]{7}|[A-Z][a-z]{6}|[A-Z]{4}_|://|a-z|A-Z|0-9|\d\d:\d\d|%[sdvqwY].*%[sdvqwm]|\\[nt].*\\[nt]|\\[ux]\d"
 )
 
 
@@ -59,8 +59,8 @@ def _passwords_with_symbols(match: re.Match[str]) -> Iterator[Span]:
         value = text[start:end]
         if start > at + reach:
             return
-        is_mixed = _RARE_IN_CODE.search(value) and value not in (value.lower(), value.upper())
-        if is_mixed and not _READS_AS_CODE.search(value) and looks_random(value):
+        has_symbol = _RARE_IN_CODE.search(value)
+        if has_symbol and not _READS_AS_CODE.search(value) and looks_random(value):
             yield start, end
 
 
