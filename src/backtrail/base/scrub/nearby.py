@@ -53,14 +53,13 @@ def _passwords_with_symbols(match: re.Match[str]) -> Iterator[Span]:
     """These change case too seldom to be found by that, so the search starts from the word before them."""
     text, at = match.string, match.end()
     reach = len("\n".join(text[at : at + _REACH].split("\n")[:_REACH_IN_LINES]))
-    for word in _WORD_OR_STRING.finditer(text, at, at + reach + 66):
+    for word in _WORD_OR_STRING.finditer(text, at, at + reach + _REACH):
         start, end = word.span()
         start += text[start - 1 : start + 1] in ("\n+", "\n-")  # a diff's sign
         value = text[start:end]
         if start > at + reach:
             return
-        has_symbol = _RARE_IN_CODE.search(value)
-        if has_symbol and not _READS_AS_CODE.search(value) and looks_random(value):
+        if _RARE_IN_CODE.search(value) and not _READS_AS_CODE.search(value) and looks_random(value):
             yield start, end
 
 
