@@ -264,7 +264,7 @@ class Story:
         status = read_status(tree) if (tree := local_tree(row)) else None
         if status is None or status.problem:
             why = status.problem if status and status.problem != "removed" else self._why_no_git()
-            branch = f" The session was on branch {row.branch}." if row.branch else ""
+            branch = f" The agent last recorded the branch {row.branch}." if row.branch else ""
             yield Item(clean(f"Not read: {why}.{branch}"), "plain")
             return
         if row.host:
