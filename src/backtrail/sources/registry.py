@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Iterable, Mapping
 from importlib import import_module
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import structs
