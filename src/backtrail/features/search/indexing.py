@@ -1,5 +1,6 @@
 """Bringing the keyword index up to date with the store, in short transactions that can stop anywhere."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -72,6 +73,11 @@ def catch_up_notes(workspace: Workspace) -> None:
     with writing(store):
         notes = deque(NOTES + note for note in writes.stale_notes(store))
     _CatchUp(store, lambda *_: None, None).index_owners(notes)
+
+
+def index_sessions(store: Store) -> None:
+    """For a store in memory. It has no notes, and neither a lock nor a second process is of use to it."""
+    _CatchUp(store, lambda *_: None, math.inf).run()
 
 
 def is_current(store: Store) -> bool:
