@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.history import git
 from tests.support.mcp_client import connected
+from tests.support.notes import write_note
 
 CODE = "def round_total(total):\n    return total.quantize(CENT, ROUND_HALF_UP)\n"
 
@@ -85,4 +86,7 @@ def test_an_agent_reaches_a_colleagues_session_only_by_asking_for_the_team(pair,
             text = agent.text(name, team=True, **arguments)
             assert part in text, text
             assert "shared by first" in text.lower(), text
+        write_note(reader.history.home, "My own okapi note")
+        assert "My own" in agent.text("search_history", query="okapi")
+        assert "My own" not in agent.text("search_history", query="okapi", team=True)
         assert "okapi" in agent.text("session_handoff", id=session, team=True)

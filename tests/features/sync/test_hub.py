@@ -77,6 +77,7 @@ def test_a_teammate_searches_reads_and_blames_in_place(team):
 def test_the_python_api_reaches_the_team_too(team):
     author, reader = team
     trail, session = reader.trail(), author.shared.id
+    trail.create_note("My own okapi note")
     found = [
         *trail.sessions(team=True),
         *trail.search("okapi", team=True),

@@ -96,7 +96,7 @@ def for_session(workspace: Workspace, typed: str) -> Workspace:
 
 def for_search(workspace: Workspace, query: str, filters: Filters) -> Workspace:
     """Search it by keywords. The parts that hold every word come first, and then those that hold any."""
-    from backtrail.features.search.indexing import catch_up
+    from backtrail.features.search.indexing import index_sessions
 
     words = plain_words(_NOT_WORDS.sub(" ", workspace.clean.path(query[:2000]))).split()[:48]
 
@@ -116,7 +116,7 @@ def for_search(workspace: Workspace, query: str, filters: Filters) -> Workspace:
         return wanted + _relatives(connection, wanted, "id", "parent_id", ())
 
     team = _gather(workspace, filters, choose)
-    catch_up(team)
+    index_sessions(team.store)
     return team
 
 
