@@ -14,8 +14,8 @@ from backtrail.base.scrub import Cleaner
 from backtrail.core.ingest import new_patterns
 from backtrail.core.ingest.archive import Archive
 from backtrail.core.ingest.exclusion import Exclusions
-from backtrail.core.ingest.refresh import Progress, Refresh, RefreshOptions, RefreshReport
-from backtrail.core.ingest.scan import scan_sources
+from backtrail.core.ingest.refresh import Refresh, RefreshOptions, RefreshReport
+from backtrail.core.ingest.scan import Progress, scan_sources
 from backtrail.sources.registry import Registry
 from backtrail.store import rescrub
 from backtrail.store.database import Store

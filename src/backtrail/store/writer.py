@@ -72,7 +72,9 @@ def _is_older_copy(store: Store, session: int, batch: Batch) -> bool:
     """A stale copy has nothing new, and is another or an older file. A rewind is neither."""
     if batch.all_keys is None:
         return False
-    stored = dict(store.rows("SELECT key, superseded FROM turns WHERE session = ?", (session,)))
+    stored: dict[int, bool] = dict(
+        store.rows("SELECT key, superseded FROM turns WHERE session = ?", (session,))
+    )
     current = {key for key, superseded in stored.items() if not superseded}
     lacking = current.difference(batch.all_keys, (turn.key for turn in batch.turns))
     if not lacking or not stored.keys() >= set(batch.all_keys):

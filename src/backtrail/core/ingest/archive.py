@@ -6,8 +6,7 @@ the user asked for exactly that, and was told what it costs.
 
 from collections.abc import Iterable, Iterator
 
-from backtrail.core.ingest.job import Done, Job, place_of, read_whole
-from backtrail.core.ingest.scan import Found, Scan, is_current
+from backtrail.core.ingest.scan import Found, Scan, is_current, place_of
 from backtrail.store import checkpoints, removal
 from backtrail.store.database import Store
 from backtrail.store.sessions import SessionRow
@@ -39,6 +38,8 @@ class Archive:
 
 def _keys_in(found: Found) -> Iterator[int]:
     """A turn's key does not depend on what is redacted."""
+    from backtrail.core.ingest.job import Done, Job, read_whole
+
     for result in read_whole(Job(found.source, found.ref, (), None, keep_diffs=False)):
         if isinstance(result, Done):
             yield from (turn.key for turn in result.batch.turns)

@@ -26,6 +26,9 @@ class Exclusions:
     def version(self) -> str:
         return str(digest(repr(self.folders)))
 
+    def are_applied(self, store: Store) -> bool:
+        return bool(store.meta("exclude") == self.version)
+
     def covers(self, *places: str | None) -> bool:
         """A place that redaction has changed counts if an excluded folder would be changed alike."""
         return bool(self.folders) and any(self._covers(place) for place in places if place)

@@ -8,12 +8,11 @@ from typing import Any
 from msgspec import Struct, msgpack, structs
 
 from backtrail.base.scrub import Cleaner
-from backtrail.core.ingest import reducer
 from backtrail.core.ingest.reducer import Memory, Reducer
+from backtrail.core.ingest.scan import parser_version, place_of
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading, Ref, Source
 from backtrail.sources.events import Continued
-from backtrail.sources.readers.values import digest
 from backtrail.store.records import Batch, Checkpoint
 
 
@@ -42,12 +41,6 @@ class _Saved(Struct):
     memory: Memory
     skipped: dict[str, int]
     is_first_pass: bool
-
-
-def parser_version(source: Source) -> str:
-    """The root's host is written into each session, so a change of it counts too."""
-    host = f"@{digest(source.root.host):x}" if source.root.host else ""
-    return f"{source.version}.{reducer.VERSION}{host}"
 
 
 def run_job(job: Job) -> Done | Failed:
@@ -125,8 +118,3 @@ def _read(job: Job) -> Done:
         ),
     )
     return Done(batch, newly_skipped, reading.more)
-
-
-def place_of(ref: Ref) -> str:
-    """A stand-in for the path, which may hold bytes that are not text, or words to redact."""
-    return f"{digest(ref.path):x}"

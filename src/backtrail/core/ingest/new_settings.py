@@ -11,15 +11,11 @@ from backtrail.store import checkpoints, removal, rescrub, sessions
 from backtrail.store.database import Store
 
 
-def are_exclusions_applied(store: Store, exclusions: Exclusions) -> bool:
-    return bool(store.meta("exclude") == exclusions.version)
-
-
 def apply_settings(
     store: Store, paths: Paths, clean: Cleaner, exclusions: Exclusions, scan: Scan
 ) -> list[str]:
     """Call it under the refresh lock. It returns what the user should know of the only copies."""
-    is_new = not are_exclusions_applied(store, exclusions)
+    is_new = not exclusions.are_applied(store)
     # First, while the stored folders are as the last rules left them.
     hidden = drop_excluded(store, exclusions, scan, is_new=is_new)
     warnings = [] if rescrub.is_scrubbed(store, clean) else _scrub_again(store, paths, clean, scan)

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from backtrail.core.ingest.job import parser_version, place_of
-from backtrail.core.ingest.scan import Found, Identity, Scan, is_current
+from backtrail.core.ingest.scan import Found, Identity, Scan, is_current, parser_version, place_of
 from backtrail.store import checkpoints
 from backtrail.store.database import Store
 from backtrail.store.records import Checkpoint

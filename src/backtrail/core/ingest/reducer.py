@@ -19,8 +19,7 @@ from backtrail.sources.readers.values import digest
 from backtrail.store import outputs
 from backtrail.store.records import REWIND_KEPT_FILES, NewEdit, NewTurn, Outcome, OutputBlock, SessionFacts
 
-# Raise this when the same events would now give other rows: every source is then read again.
-VERSION = 8
+# When the same events would now give other rows, raise `REDUCER_VERSION` in scan.py.
 
 MAX_OUTPUT_CHARACTERS = 32_000
 MAX_TOOL_TEXT_CHARACTERS = 8_000

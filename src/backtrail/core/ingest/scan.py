@@ -1,16 +1,22 @@
 """What the sources hold now, against what the store has read."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from backtrail.core.ingest.job import parser_version, place_of
 from backtrail.errors import SourceError
 from backtrail.sources.base import Ref, Root, Source, Warn
 from backtrail.sources.readers.files import fingerprint
 from backtrail.sources.readers.unrecognised_files import find_unrecognised_transcript
+from backtrail.sources.readers.values import digest
 from backtrail.store.records import Checkpoint
+
+# Raise this when the reducer would give other rows for the same events: every source is then read again.
+REDUCER_VERSION = 8
+
+# (what is being done, how much of it is done, how much there is)
+Progress = Callable[[str, int, int], None]
 
 Identity = tuple[str, str]
 
@@ -72,6 +78,17 @@ def scan_sources(sources: Iterable[Source], warn: Warn) -> Scan:
 
 def place_of_root(root: Root) -> Path:
     return root.folder or root.home
+
+
+def parser_version(source: Source) -> str:
+    """The root's host is written into each session, so a change of it counts too."""
+    host = f"@{digest(source.root.host):x}" if source.root.host else ""
+    return f"{source.version}.{REDUCER_VERSION}{host}"
+
+
+def place_of(ref: Ref) -> str:
+    """A stand-in for the path, which may hold bytes that are not text, or words to redact."""
+    return f"{digest(ref.path):x}"
 
 
 def is_current(item: Found, checkpoint: Checkpoint | None) -> bool:

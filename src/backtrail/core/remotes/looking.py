@@ -131,7 +131,7 @@ class _Look(threading.Thread):
             news(machines) != news(self._saved.machines)
             or time.time() - self._saved.looked_at > _SAVE_SECONDS
         ):
-            rules, watcher = self._workspace.clean.version, self._lookout and os.getpid()
+            rules, watcher = self._workspace.clean.version, os.getpid() if self._lookout else None
             self._saved = Report(time.time(), timed_out, rules, machines, watcher)
             try:
                 sightings.save(self._workspace.paths, self._remote.name, self._saved)

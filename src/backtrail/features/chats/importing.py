@@ -9,7 +9,8 @@ from msgspec import Struct
 from backtrail.base.locks import exclusive
 from backtrail.base.paths import expand
 from backtrail.base.text.prose import count
-from backtrail.core.ingest.job import Failed, Job, parser_version, run_job
+from backtrail.core.ingest.job import Failed, Job, run_job
+from backtrail.core.ingest.scan import parser_version
 from backtrail.core.workspace import Workspace
 from backtrail.features.chats.archive import conversations, not_an_export
 from backtrail.sources.agents.chatgpt import ChatGpt

@@ -6,7 +6,8 @@ from importlib import import_module
 from backtrail.base.config import Settings
 from backtrail.base.log import log_ignored
 from backtrail.core.ingest.new_patterns import refuse_destructive
-from backtrail.core.ingest.refresh import Progress, RefreshOptions
+from backtrail.core.ingest.refresh import RefreshOptions
+from backtrail.core.ingest.scan import Progress
 from backtrail.core.workspace import Workspace
 from backtrail.errors import BacktrailError, InputError
 from backtrail.features.doctor import installation, sources, store

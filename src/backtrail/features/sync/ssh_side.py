@@ -141,5 +141,6 @@ class _Server:
                 return self._side.refused
             case ask.GetStatus():
                 self._watcher.poll()
+                assert self._watcher.status
                 return SharedIds(self._workspace).sent_status(self._watcher.status)
         raise RemoteError("The request is not one that this backtrail knows. Upgrade it on both sides.")
