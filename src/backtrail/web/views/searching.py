@@ -7,7 +7,7 @@ from backtrail.errors import BacktrailError, InputError
 from backtrail.features.browse.listing import filter_choices, sessions_by_id
 from backtrail.features.search.ask.answer import write_answer
 from backtrail.features.search.fixes.finder import find_fixes
-from backtrail.features.search.fixes.signature import names_trouble
+from backtrail.features.search.trouble import names_trouble
 from backtrail.web import queries
 from backtrail.web.calls import Call
 from backtrail.web.queries import Question
