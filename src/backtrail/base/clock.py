@@ -1,9 +1,9 @@
 """Times: stored as epoch seconds, published in UTC, typed and shown in the local zone."""
 
-import re
 import time
 from datetime import UTC, datetime, timedelta
 
+from backtrail.base.regexes import regex
 from backtrail.errors import InputError
 
 DAY = 86_400
@@ -14,7 +14,7 @@ MONTHS = (
 )
 SHORT_MONTHS = tuple(name[:3] for name in MONTHS)
 _UNIT_SECONDS = {"m": 60, "h": 3600, "d": DAY, "w": 7 * DAY, "mo": 30 * DAY, "y": 365 * DAY}
-_SPAN = re.compile(r"(\d{1,6}) ?(mo|[mhdwy])")
+_SPAN = regex(r"(\d{1,6}) ?(mo|[mhdwy])")
 _NAMED_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 
 

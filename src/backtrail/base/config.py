@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.decoding import decode_saved
 from backtrail.errors import InputError
 
 MAX_CONFIG_BYTES = 1 << 20
 MAX_DAYS = 36_500
 # Text copied from a web page brings no-break spaces. Inside a quoted value they are meant.
-_PASTED_SPACE = re.compile(r"""("(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')|\xa0""")
+_PASTED_SPACE = regex(r"""("(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')|\xa0""")
 
 Days = Annotated[int, Meta(ge=1, le=MAX_DAYS)]
 Count = Annotated[int, Meta(ge=1, le=10_000_000)]

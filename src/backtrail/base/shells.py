@@ -6,9 +6,11 @@ import sys
 from collections.abc import Sequence
 from itertools import takewhile
 
-_PLAIN_WORD = re.compile(r"-{0,2}[A-Za-z][\w-]*", re.ASCII)
+from backtrail.base.regexes import regex
+
+_PLAIN_WORD = regex(r"-{0,2}[A-Za-z][\w-]*", re.ASCII)
 # PowerShell takes the typographic forms for quotes too.
-_SINGLE_QUOTE = re.compile("['\u2018-\u201b]")
+_SINGLE_QUOTE = regex("['\u2018-\u201b]")
 
 
 def shell_command(argv: Sequence[str], cwd: str | None, host: str | None = None) -> str:

@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from keyword import iskeyword
 from typing import NoReturn
@@ -105,21 +106,24 @@ def backtrail() -> None:
     """
 
 
-class LeaveAtOnce(BaseException):
-    """The command succeeded, but left behind a thread that the interpreter's shutdown must not meet."""
-
-
 def main() -> NoReturn:
-    # Imports and decoded records hold few cycles, and the collections at exit alone take a tenth of a search.
+    # Imports and decoded records hold few cycles.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    code: int | None = None
+
+    def leave() -> None:
+        """It runs last of all at exit. What is left then only frees memory, for a tenth of a search's time."""
+        with suppress(OSError, ValueError, AttributeError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        if code is not None:
+            os._exit(code)
+
+    atexit.register(leave)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    try:
-        sys.exit(run(sys.argv[1:]))
-    except LeaveAtOnce:
-        os._exit(0)
+    sys.exit(code := run(sys.argv[1:]))
 
 
 def run(arguments: list[str]) -> int:

@@ -11,11 +11,13 @@ from typing import Self
 
 import click
 
+from backtrail.base.regexes import regex
+
 # The alternate screen, with no cursor and no wrapping. Pasted text is bracketed, so that it presses no keys.
 _ENTER, _LEAVE = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h", "\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
 _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
-_KEY = re.compile(r"\x1b\[[0-9;]*[~A-Za-z]|\x1bO.|\x1b?.", re.DOTALL)
+_KEY = regex(r"\x1b\[[0-9;]*[~A-Za-z]|\x1bO.|\x1b?.", re.DOTALL)
 _NAMES = {
     "up": ("\x1b[A", "\x1bOA", "\xe0H", "k"),
     "down": ("\x1b[B", "\x1bOB", "\xe0P", "j"),

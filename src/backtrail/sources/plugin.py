@@ -2,7 +2,6 @@
 
 import os
 import pkgutil
-import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from typing import Any, get_args, get_type_hints
 import msgspec
 from msgspec import structs
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub import repair
 from backtrail.errors import SourceError
 from backtrail.model import Check, Session
@@ -23,7 +23,7 @@ from backtrail.sources.events import Event
 from backtrail.sources.readers.values import moment
 from backtrail.sources.registration import Registration
 
-_NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
+_NAME = regex(r"[a-z0-9][a-z0-9._-]*")
 _ATTRIBUTES = {name: get_args(hint)[0] for name, hint in get_type_hints(Source).items()}
 _TIMES = ("at", "created_at", "updated_at", "modified", "since")
 # Redirecting stdout is process-wide, so two threads must not interleave it.

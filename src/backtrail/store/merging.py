@@ -1,10 +1,10 @@
 """Merging a session that arrived from another machine with what is stored of it. No turn is deleted."""
 
-import re
 from collections.abc import Collection, Iterable
 
 from msgspec import Struct, json, structs
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub import Cleaner
 from backtrail.sources.readers.values import digest
 from backtrail.store import outputs
@@ -15,7 +15,7 @@ from backtrail.store.tables import TABLES
 from backtrail.store.turns import recount
 from backtrail.store.work import save_work
 
-_HASH = re.compile(r"[0-9a-f]{7,64}")
+_HASH = regex(r"[0-9a-f]{7,64}")
 _BLOCK_CHARACTERS = 256_000
 _SESSION_COLUMNS = next(table.columns for table in TABLES if table.name == "sessions")
 

@@ -2,6 +2,7 @@
 
 import re
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.prompts import PLAN_HANDOFF, command_subject, is_request
 from backtrail.base.text.subjects import Course, choose_subject, outranks_agent_title
 from backtrail.store.database import Store
@@ -9,10 +10,10 @@ from backtrail.store.database import Store
 _REQUESTS = 30
 _REQUEST_LENGTH = 4000
 _ARGUMENT = r"""[ =]*(?:"\$\(cat <<-? *['"]?\w+['"]?\s+([^\n]+)|"([^"$\n][^"\n]*)|'([^'\n]+))"""
-_COMMIT_MESSAGE = re.compile(
+_COMMIT_MESSAGE = regex(
     rf"""\bgit commit\b[^\n"']*? (?:(?:-\w*m|--message){_ARGUMENT}|-F *- *<<-? *['"]?\w+['"]?\n([^\n]+))"""
 )
-_PULL_REQUEST_TITLE = re.compile(rf"\b(?:gh pr|glab mr) create\b(?:[^\n]|\\\n)*? (?:--title|-t){_ARGUMENT}")
+_PULL_REQUEST_TITLE = regex(rf"\b(?:gh pr|glab mr) create\b(?:[^\n]|\\\n)*? (?:--title|-t){_ARGUMENT}")
 
 
 def course_of(store: Store, session: int) -> Course:

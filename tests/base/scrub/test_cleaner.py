@@ -178,7 +178,11 @@ LABELS = st.sampled_from(
 )
 
 
-@given(st.lists(LABELS | st.from_regex(PLAIN_WORDS, fullmatch=True), min_size=1, max_size=4).map(" ".join))
+@given(
+    st.lists(LABELS | st.from_regex(PLAIN_WORDS.pattern, fullmatch=True), min_size=1, max_size=4).map(
+        " ".join
+    )
+)
 def test_the_shortcut_for_plain_words_skips_nothing_that_a_rule_would_change(text):
     without_shortcut = Cleaner(["(?!)"])
 

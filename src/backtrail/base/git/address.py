@@ -1,10 +1,9 @@
 """A repository's address, which is the same in every clone of it."""
 
-import re
-
 from backtrail.base.log import log_ignored
+from backtrail.base.regexes import regex
 
-_URL = re.compile(r"(?:[a-z+]+://)?(?:[^/]*@)?(?P<host>[^/:]*)(?::\d+(?=/))?[:/]+(?P<path>.*?)(?:\.git)?/*")
+_URL = regex(r"(?:[a-z+]+://)?(?:[^/]*@)?(?P<host>[^/:]*)(?::\d+(?=/))?[:/]+(?P<path>.*?)(?:\.git)?/*")
 
 
 def repository_address(repository: str) -> str | None:

@@ -5,8 +5,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-_URL_SETTING = re.compile(r"^\s*url\s*=\s*(\S+)", re.MULTILINE)
-_ADDRESS = re.compile(r"^(?:[\w+]+://)?(?:[^/]*@)?([^:/]*)(?::\d+(?=/))?[:/]*(.*?)(?:\.git)?/*$", re.DOTALL)
+from backtrail.base.regexes import regex
+
+_URL_SETTING = regex(r"^\s*url\s*=\s*(\S+)", re.MULTILINE)
+_ADDRESS = regex(r"^(?:[\w+]+://)?(?:[^/]*@)?([^:/]*)(?::\d+(?=/))?[:/]*(.*?)(?:\.git)?/*$", re.DOTALL)
 
 
 class Checkout(NamedTuple):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub.engine import Locate, Rule
 from backtrail.base.scrub.marks import Span
 from backtrail.base.scrub.names import NAME, Name, name_at
@@ -20,23 +21,23 @@ _TYPE = (
 _ASSIGNS = rf"{_CLOSE}(?:{_TYPE}|{_SPACE}(?::=|=>|\?=|[:=]))"
 _WRAPPER = r"""(?:(?:SecretStr|Some|String::from|Secret(?:::new)?|\[\]byte|Buffer\.from)\((?=b?["']))?"""
 _SAYS = r"""(?:\(|(?:\*\*|`)? {1,40}\| {1,40}| (?:is now|is|was|to):? |[ \t]{1,40})"""
-_NEXT_LINE = re.compile(r"[(\[\\]?[ \t]{0,40}(?:\n[+-]?[ \t]{0,80}(?:```\w{0,12})?){1,3}(?:- )?")
+_NEXT_LINE = regex(r"[(\[\\]?[ \t]{0,40}(?:\n[+-]?[ \t]{0,80}(?:```\w{0,12})?){1,3}(?:- )?")
 
-_NOT_A_VALUE = re.compile(
+_NOT_A_VALUE = regex(
     r"(?i:true|false|null|none|nil|undefined|yes|no|on|off|str|string|int|bool|boolean|number|bytes|any"
     r"|required|optional|include|omit|same-origin|read|write|bearer|basic|await|new|redacted|[bu])"
     r"|(?:npm:|workspace:)?[\^~<>=v]{0,2} ?\d+\.(?:\d+|[x*])(?:[.,+ -][\w.,*|<>=^~ ()@/+-]*)?"  # a version
     r"|.*(?:\[\^?(?:a-z|A-Z|0-9|\\[wWdsS])|a-z\]|A-Za-z|a-zA-Z|\\u[0-9a-f]{3}.-\\u).*"  # a regular expression
     r"|(?:~|\.{1,2})?/[\w.-]+/[\w./-]*|~/[\w./-]*|\./[\w./-]*|https?://.*"
 )
-_CODE = re.compile(
+_CODE = regex(
     r"[&*!\[-]?[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)*[(\[<{].*"
     r"|[&*!]?[A-Za-z_]+(?:(?:\??\.|::|->)[A-Za-z_]+)+!?|[\[(].*|[\"'`\\]+"
 )
-_SIMPLE_CODE = re.compile(r"[\w.]+(?:\(|\[\w*\]|\(\w*\))[,:;)]*")
-_BEGINS_AS_CODE = re.compile(r"(?:[a-z_]{4,40}\d*|[A-Z]{2,20}_[A-Z_]{1,40})(?:\.[A-Za-z_]{2}|[(\[;])")
-_LABELS_A_NAME = re.compile(r"""(?i)(?:name|key)\\?["']? ?[:=>] ?\\?["']?[\w.-]*\Z""")
-_IDENTIFIER = re.compile(r"[A-Za-z_-]+\.?")
+_SIMPLE_CODE = regex(r"[\w.]+(?:\(|\[\w*\]|\(\w*\))[,:;)]*")
+_BEGINS_AS_CODE = regex(r"(?:[a-z_]{4,40}\d*|[A-Z]{2,20}_[A-Z_]{1,40})(?:\.[A-Za-z_]{2}|[(\[;])")
+_LABELS_A_NAME = regex(r"""(?i)(?:name|key)\\?["']? ?[:=>] ?\\?["']?[\w.-]*\Z""")
+_IDENTIFIER = regex(r"[A-Za-z_-]+\.?")
 
 Judge = Callable[[Name, Value, str], bool]
 

@@ -1,11 +1,11 @@
 """Repairs a text, and applies the built-in rules and the user's patterns to it."""
 
-import re
 from collections.abc import Iterable
 from functools import cache
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub.own_patterns import OwnPattern
 
 if TYPE_CHECKING:
@@ -14,17 +14,17 @@ if TYPE_CHECKING:
 # Raise this when a rule catches more: stored text is then scrubbed again.
 VERSION = 2
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_ESCAPE_SEQUENCE = re.compile(
+_SURROGATE = regex("[\ud800-\udfff]")
+_ESCAPE_SEQUENCE = regex(
     r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"
     r"|\x1b[\]PX^_][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\)"
     r"|\x1b[ -/]*[0-~]"
 )
 # Control characters, and the direction overrides that can disguise a command.
 _CONTROL_CLASS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff]"
-_CONTROL = re.compile(_CONTROL_CLASS)
+_CONTROL = regex(_CONTROL_CLASS)
 # No rule changes these. Most queries and tool names are such, and then the rules need not even load.
-PLAIN_WORDS = re.compile(r"[A-Za-z][a-z]{0,15}(?: [A-Za-z][a-z]{0,15}){0,15}\??")
+PLAIN_WORDS = regex(r"[A-Za-z][a-z]{0,15}(?: [A-Za-z][a-z]{0,15}){0,15}\??")
 _NEEDS_REPAIR, _FIRST_RULE = 0, 1
 
 

@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from backtrail.base.regexes import regex
+
 _MAIN_STEMS = "pass(?:word|wd|phrase|code)?|pwd|secret|token|key"
 # A name, from the word that makes it interesting to its end. It is quick to find; the rest is read backwards.
 NAME = (
@@ -11,20 +13,18 @@ NAME = (
     r"|(?i:credentials?|creds|auth|salt|_pat|_pw|psk|sig(?:nature)?)(?:_?\d{1,2})?)"
 )
 
-_HEAD = re.compile(r"(?:[A-Za-z]{1,20} )?[\w.-]{0,60}\Z", re.ASCII)
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_STRONG = re.compile(r"(?:pass(?:word|wd|phrase|code)|secret|token)s?$")
-_SECRET_KEY = re.compile(
+_HEAD = regex(r"(?:[A-Za-z]{1,20} )?[\w.-]{0,60}\Z", re.ASCII)
+_WORD = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_STRONG = regex(r"(?:pass(?:word|wd|phrase|code)|secret|token)s?$")
+_SECRET_KEY = regex(
     r"(?:api|access|secret|private|sign(?:ing)?|encryption|master|auth|licen[cs]e|account|client|app|session"
     r"|service|admin|hmac|jwt|subscription|shared|deploy|consumer)keys?$"
 )
-_WEAK = re.compile(r"keys?|credentials?|creds|auth|salt|pat|psk|sig|signature")
-_PLAIN = re.compile(
-    r"(?:pub(?:lic)?|primary|foreign|sort|partition|cache)keys?|(?:max|next|page|eos|pad)tokens?"
-)
+_WEAK = regex(r"keys?|credentials?|creds|auth|salt|pat|psk|sig|signature")
+_PLAIN = regex(r"(?:pub(?:lic)?|primary|foreign|sort|partition|cache)keys?|(?:max|next|page|eos|pad)tokens?")
 # Last words that leave a name's meaning as it is, and those that make it something about the secret.
-_SAME = re.compile("base|value|b|prod|production|live|dev|test|staging|old|new")
-_ABOUT = re.compile(
+_SAME = regex("base|value|b|prod|production|live|dev|test|staging|old|new")
+_ABOUT = regex(
     r"(?:file(?:name)?|path|dir|url|uri|endpoint|type|kind|name|id|arn|ref|len(?:gth)?|size|count|limit|ttl"
     r"|timeout|expir\w+|at|field|header|prefix|suffix|env|var|regex|re|pattern|policy|format|mode|method|label"
     r"|prompt|error|message|algorithm|version|index|usage|code|hash|digest|sha|fingerprint|address|char|py|js"

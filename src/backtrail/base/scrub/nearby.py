@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub.engine import Rule
 from backtrail.base.scrub.marks import Span
 from backtrail.base.scrub.names import is_about_something_else
@@ -16,7 +17,7 @@ _SIGN_OF_CHANCE = (
     r"|[0-9][a-z]{1,9}[A-Z][A-Za-z0-9]|[0-9][A-Z]{1,9}[a-z]{1,3}[A-Z0-9]|[a-z][A-Z]{1,9}[0-9]{1,9}[A-Z]|[a-z][A-Z]{7}"
     r"|[A-Za-z0-9][!#$%^&*][A-Za-z0-9]{1,9}[!#$%^&*][A-Za-z0-9]|\b[0-9a-f]{32}\b"
 )
-_SECRET_WORD = re.compile(
+_SECRET_WORD = regex(
     r"pass(?:word|wd|phrase|wort)|secret(?!ar)|token(?![si])|credential|creds|api.?key|authoriz|auth\b|log.?in\b"
     r"|cookie|sessid|pw\b|salt\b|securestring|getconnection|identified by|appid|/hooks/\Z"
     r"|contraseña|senha|mot de passe|kennwort|wachtwoord|hasło|парол|токен|密码|密碼|密钥|パスワード|비밀번호"
@@ -25,14 +26,12 @@ _SECRET_WORD = re.compile(
     # Any program's short flag, once a user has been named.
     r"""|(?:-u|--user(?:name)?) \S+ (?:\S+ ){0,6}-[a-z]{1,2} ["']?\Z"""
 )
-_NAME_BELOW = re.compile(r"(?i)\W{0,20}(?:name|key)\W{1,4}[\w.-]{0,60}(?:password|secret|token|key)\b")
-_BEFORE_VALUE = re.compile(
-    r"""(?s).*(?:[^!-~]|["'`]|\\n|(?:[a-z]{2}|[A-Z]{4}|/[a-z])(?:[=:,>]+|/|\((?=\w)))"""
-)
-_OWN_LABEL = re.compile(r"""([\w.-]{1,40})\\?["']? ?[:=] ?\\?["']?\Z""")
-_HEX_KEY = re.compile(r"[0-9a-f]{32}")
+_NAME_BELOW = regex(r"(?i)\W{0,20}(?:name|key)\W{1,4}[\w.-]{0,60}(?:password|secret|token|key)\b")
+_BEFORE_VALUE = regex(r"""(?s).*(?:[^!-~]|["'`]|\\n|(?:[a-z]{2}|[A-Z]{4}|/[a-z])(?:[=:,>]+|/|\((?=\w)))""")
+_OWN_LABEL = regex(r"""([\w.-]{1,40})\\?["']? ?[:=] ?\\?["']?\Z""")
+_HEX_KEY = regex(r"[0-9a-f]{32}")
 # An id with its kind in front, an address, a path, a file, a regular expression or a format.
-_NOT_A_SECRET = re.compile(
+_NOT_A_SECRET = regex(
     r"[a-z]{2,12}_[\w-]+|.*://.*|[~.]{0,2}/.*|.*[a-z]{3}(?:/|\.[a-z]{1,4}\b).*|.*(?:\\[dswx]|a-z|A-Z|%[sdY]).*"
     # A name in code, or a run so long that the rule for those has already taken it for a checksum.
     r"|.*(?:Key|Token|Secret|Password|\\u[0-9a-f]{3}|[\w+/-]{40}).*"
@@ -40,11 +39,11 @@ _NOT_A_SECRET = re.compile(
 
 _PASSWORD = r"(?i:passw(?:or)?[dt]|passphrase)"
 _IN_QUOTES = r"""(?<=["'])[^\s"'\\]{10,64}(?=["'](?:[\s,;.)\]}]|/?>|\Z))"""
-_WORD_OR_STRING = re.compile(
+_WORD_OR_STRING = regex(
     rf"{_IN_QUOTES}|(?<=[a-z]>)[^\s<]{{10,64}}(?=</)|(?<=\s)(?!\S{{0,40}}{_IN_QUOTES})\S{{10,64}}(?=\s|\Z)"
 )
-_RARE_IN_CODE = re.compile(r"""[!#$%^&*@~?+|]|[A-Za-z0-9][\\`'"<>;{}][A-Za-z0-9]|[)\]][A-Za-z0-9]""")
-_READS_AS_CODE = re.compile(
+_RARE_IN_CODE = regex(r"""[!#$%^&*@~?+|]|[A-Za-z0-9][\\`'"<>;{}][A-Za-z0-9]|[)\]][A-Za-z0-9]""")
+_READS_AS_CODE = regex(
     r"[a-z]{7}|[A-Z][a-z]{6}|[A-Z]{4}_|://|a-z|A-Z|0-9|\d\d:\d\d|%[sdvqwY].*%[sdvqwm]|\\[nt].*\\[nt]|\\[ux]\d"
 )
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub.marks import REDACTED, Span, redact
 from backtrail.errors import InputError
 
 # How many ways Python's engine may have to try at one place in a text.
 _MOST_WAYS = 5000
-_CLASS_OR_ESCAPE = re.compile(r"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.")
+_CLASS_OR_ESCAPE = regex(r"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.")
 # In RE2, these know only ASCII.
 _IN_ANY_SCRIPT = {r"\w": r"\pL\pN_", r"\d": r"\p{Nd}", r"\s": r"\s\pZ"}
 

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub.engine import Rule
 from backtrail.base.scrub.marks import Span
 
 _HEX, _ALNUM, _URL_SAFE = "[0-9a-fA-F]", "[A-Za-z0-9]", r"[\w-]"
 # A key may follow an escaped newline or a URL escape, but not the rest of a word.
 _START = r"(?:(?<![A-Za-z0-9])(?<!sha256=)|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
-_WORDS = re.compile(r"[A-Za-z][a-z]{0,15}(?:[-_./][a-z]{1,15}\d{0,2})*\.?|[A-Z]+(?:[-_][A-Z]{1,15})+")
+_WORDS = regex(r"[A-Za-z][a-z]{0,15}(?:[-_./][a-z]{1,15}\d{0,2})*\.?|[A-Z]+(?:[-_][A-Z]{1,15})+")
 
 _BEGIN = r"-{4,5} ?BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _END = r"-{4,5} ?END [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)? ?-{4,5}"

@@ -4,34 +4,35 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub.engine import Rule
 from backtrail.base.scrub.marks import Span
 
 MIN_LENGTH = 40
 
 # Forty digits are a commit hash; anything longer is taken for a key, unless it stands where checksums do.
-_LONG_HEX = re.compile(r"(?<![0-9A-Za-z])(?:0x)?[0-9a-fA-F]{41,}+(?![0-9A-Za-z])")
-_CHECKSUM_LABEL = re.compile(
+_LONG_HEX = regex(r"(?<![0-9A-Za-z])(?:0x)?[0-9a-fA-F]{41,}+(?![0-9A-Za-z])")
+_CHECKSUM_LABEL = regex(
     r"""(?:sha-?(?:1|224|256|384|512)(?:sum)?|blake\w{1,3}|(?<![a-z])(?:h1|zh|oid|commit|etag|cksum)
          |checksum|shasum|hash|digest|integrity|fingerprint)
         (?:e?s)?(?:[ ]value|[ ]is|[ ]\(.{1,150}\))?[\\"'`*]{0,3}[ ]{0,20}
         [-:=@(]?[\s\\"'`*\[]{0,40}(?:\w{1,4}/)?\Z""",
     re.VERBOSE | re.IGNORECASE,
 )
-_SECRET_LABEL = re.compile(r"(?i)(?:secret|token|password|key|hmac)[\w-]{0,12}\Z")
-_NAMES_ITS_ALGORITHM = re.compile(r"sha(?:1|256|384|512)-")
+_SECRET_LABEL = regex(r"(?i)(?:secret|token|password|key|hmac)[\w-]{0,12}\Z")
+_NAMES_ITS_ALGORITHM = regex(r"sha(?:1|256|384|512)-")
 # A folder or an address named by content, and the unlabelled checksums in Elixir's and Deno's lock files.
-_BEFORE_HEX_CHECKSUM = re.compile(
+_BEFORE_HEX_CHECKSUM = regex(
     r"(?:(?<![\w:/])/[\w./-]*/|/packages/\w\w/\w\w/|/(?:blobs|sha256)/"
     r"""|\{:hex, :\w+, "[^"]+", "|"hexpm", "|"https://[^"]+": ")\Z"""
 )
-_FILE_NAME_AFTER = re.compile(r" [ *]\S")
+_FILE_NAME_AFTER = regex(r" [ *]\S")
 _CHECKSUM_LENGTHS = (56, 60, 64, 96, 128)
-_HASH_OR_UUID = re.compile(r"(?<![0-9A-Za-z])[0-9a-fA-F]{4,}+(?![0-9A-Za-z])")
-_UNLIKE_WORDS = re.compile(r"[0-9][A-Za-z]|[A-Z][0-9]|[a-z][A-Z]{1,9}[a-z][A-Z]|[0-9]{41}")
-_TOKEN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
-_UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|^[^aeiouy]+$|q(?![ul]|$)|j[^aeious]|[^aeiounrt]z[^aeiouyz]")
-_SEPARATORS = re.compile(r"[/_-]")
+_HASH_OR_UUID = regex(r"(?<![0-9A-Za-z])[0-9a-fA-F]{4,}+(?![0-9A-Za-z])")
+_UNLIKE_WORDS = regex(r"[0-9][A-Za-z]|[A-Z][0-9]|[a-z][A-Z]{1,9}[a-z][A-Z]|[0-9]{41}")
+_TOKEN = regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_UNSPEAKABLE = regex(r"[^aeiouy]{5}|^[^aeiouy]+$|q(?![ul]|$)|j[^aeious]|[^aeiounrt]z[^aeiouyz]")
+_SEPARATORS = regex(r"[/_-]")
 _LOOK_AT = 2000
 _PLAIN_SHARE = 0.62
 

@@ -4,11 +4,12 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub.marks import REDACTED, Span
 
 # Only this much of a value is judged, which keeps a long run of `key=key=...` from taking quadratic time.
 _JUDGED_LENGTH = 200
-_QUOTED = re.compile(
+_QUOTED = regex(
     r"""(?P<prefix>[bBrRuUfF]{1,2}|r\#|[@$LNE])?(?:
         (?P<long>\"\"\"|'''|\\["'])(?P<in_long>(?:(?!(?P=long))[^\n]){1,8000}+)(?P=long)
       | (?P<short>["'`])(?P<in_short>(?:\\.|''(?=\w)|(?!(?P=short))[^\n\\]){1,8000}+)(?P=short)
@@ -16,29 +17,29 @@ _QUOTED = re.compile(
     )""",
     re.VERBOSE,
 )
-_WORD = re.compile(rf"[^\s\u3000-\u303f\uff00-\uff0f]{{1,{_JUDGED_LENGTH}}}")
-_REST_OF_WORD = re.compile(r"""[^\s"'`\\]{0,8000}""")
-_LINE_END = re.compile(r"[ \t]{0,80}(?:\n|\Z)|[ \t]{1,80}(?:#|//)")
+_WORD = regex(rf"[^\s\u3000-\u303f\uff00-\uff0f]{{1,{_JUDGED_LENGTH}}}")
+_REST_OF_WORD = regex(r"""[^\s"'`\\]{0,8000}""")
+_LINE_END = regex(r"[ \t]{0,80}(?:\n|\Z)|[ \t]{1,80}(?:#|//)")
 # The next field of a query, a connection string or JSON, the next line of escaped text, or a closing tag.
-_NEXT_FIELD = re.compile(
+_NEXT_FIELD = regex(
     r"[;&,](?=(?:[A-Za-z][a-z]{2,20}|[A-Z]{3,20})[\w.-]{0,40}=)|</[\w:.-]+>"
     r"""|\\[nr](?=$|\\|[A-Za-z_]{3,40}[=:]|\w{1,12}\\t|"[,)]?$)|(?<=\d)(?:[}\]]*,\\?"[a-z]{2}|[}\]]+\\?",)"""
 )
-_CLOSERS = re.compile(r"""[,;)}\]"'`\\]+$""")
-_GOES_ON_AS_CODE = re.compile(r"\)[.\[:]")
-_AFTER_STRING = re.compile(r"""[,;:)}\]>.|*"'`?!+%]|\\[nr"']|/>|\#[;,)]|&&|</|[^\x00-\x7f]|\\$""")
-_PLACEHOLDER = re.compile(
+_CLOSERS = regex(r"""[,;)}\]"'`\\]+$""")
+_GOES_ON_AS_CODE = regex(r"\)[.\[:]")
+_AFTER_STRING = regex(r"""[,;:)}\]>.|*"'`?!+%]|\\[nr"']|/>|\#[;,)]|&&|</|[^\x00-\x7f]|\\$""")
+_PLACEHOLDER = regex(
     r"\$[A-Z_][A-Z_\d]*|\$[a-z_]+|\$\d|%\w+%|%[sqv]|[*xX.…•]+|[\[|>]|\$\{\w+\}|\{\{[\w.]*\}\}"
 )
-_MAY_BE_PLACEHOLDER = re.compile(r"[$#%]?[{(]|<|\$env:|\$[a-z]+[A-Z_-]")
-_SPOKEN = re.compile(
+_MAY_BE_PLACEHOLDER = regex(r"[$#%]?[{(]|<|\$env:|\$[a-z]+[A-Z_-]")
+_SPOKEN = regex(
     r"[A-Z]?[a-z]{3,}|[A-Z][a-z]{2}|\d{4}\b|(?<![A-Za-z0-9])(?:[A-Z]{3,}|[a-z]{2})(?![A-Za-z0-9])"
 )
-_UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|^[^aeiouy\d]{4}|q(?![ul]|$)|j[^aeious]|[^aeiounrt]z[^aeiouyz]")
-_ODD_JOIN = re.compile(
+_UNSPEAKABLE = regex(r"[^aeiouy]{5}|^[^aeiouy\d]{4}|q(?![ul]|$)|j[^aeious]|[^aeiounrt]z[^aeiouyz]")
+_ODD_JOIN = regex(
     r"\d[a-z]|[A-Z]{2}[a-z](?![a-z]{2})|[A-Z][a-z][A-Z0-9]|[a-z][A-Z]{1,2}\d|^[a-z][A-Z]|[a-z][A-Z]$"
 )
-_NOT_IN_CODE = re.compile(
+_NOT_IN_CODE = regex(
     r"[A-Za-z0-9][#@^~`$\\][A-Za-z0-9]|[)\]}][A-Za-z0-9]|\w!\w|(?<![\w.%\\])[1-9]\d*[A-Za-z]{2}"
 )
 

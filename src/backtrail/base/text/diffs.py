@@ -2,7 +2,9 @@
 
 import re
 
-_HUNK = re.compile(r"^@@", re.MULTILINE)
+from backtrail.base.regexes import regex
+
+_HUNK = regex(r"^@@", re.MULTILINE)
 _CONTEXT_LINES = 3
 # Matching lines takes quadratic time, so past this many changed lines all of them count as replaced.
 _MOST_MATCHED_LINES = 2000

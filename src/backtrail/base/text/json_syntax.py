@@ -6,7 +6,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
-_GAP = re.compile(r"(?:[ \t\r\n]++|//[^\r\n]*+|/\*.*?\*/)*+", re.DOTALL)
+from backtrail.base.regexes import regex
+
+_GAP = regex(r"(?:[ \t\r\n]++|//[^\r\n]*+|/\*.*?\*/)*+", re.DOTALL)
 _DECODER = json.JSONDecoder()
 _MAX_DEPTH = 200
 

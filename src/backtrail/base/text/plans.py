@@ -3,42 +3,42 @@
 import re
 from typing import NamedTuple
 
+from backtrail.base.regexes import regex
+
 MAX_STEPS = 100
 
-_HEADING = re.compile(r" {0,3}(#{1,6}) +(.*)|\*\*([^*]{1,200})\*\*:?\s*$")
-_STEP_SECTION = re.compile(
+_HEADING = regex(r" {0,3}(#{1,6}) +(.*)|\*\*([^*]{1,200})\*\*:?\s*$")
+_STEP_SECTION = regex(
     r"(?i)(?:\d+[.)]\s*)?\W*(?:(?:suggested|recommended|proposed|immediate) )?"
     r"(?:build order|next steps?|phase \d+|implementation (?:order|steps)|steps(?=\W*$))\b"
 )
-_TITLE = re.compile(r"^# +(.+)", re.MULTILINE)
-_PLAN_LABEL = re.compile(r"(?i)^(?:implementation )?plan *[:—–-] *| *[:—–-]? +(?:implementation )?plan$")
-_ITEM = re.compile(r"( *)(?:[-*+]|\d{1,3}[.)]) +(?:\[[ xX]\] +)?(.*)")
-_NUMBERED_HEADING = re.compile(r"(?i)(?:step )?\d+(?:\.\d+)*[.):]? +")
-_FENCE = re.compile(r" *(?:```|~~~)")
-_PIECE = re.compile(r"`([^`\n]+)`|\]\(([^)\s]+)\)|([^\s`,;()\[\]\"'*]+)")
-_PATH = re.compile(r"(?:[A-Za-z]:\\|~?/)?(?:[\w.@+\[\]()-]+[/\\])*[\w.@+\[\]-]*")
-_LINE_SUFFIX = re.compile(r"(?::\d+(?:[-:]\d+)?|#L\d+.*|::\w+)$")
+_TITLE = regex(r"^# +(.+)", re.MULTILINE)
+_PLAN_LABEL = regex(r"(?i)^(?:implementation )?plan *[:—–-] *| *[:—–-]? +(?:implementation )?plan$")
+_ITEM = regex(r"( *)(?:[-*+]|\d{1,3}[.)]) +(?:\[[ xX]\] +)?(.*)")
+_NUMBERED_HEADING = regex(r"(?i)(?:step )?\d+(?:\.\d+)*[.):]? +")
+_FENCE = regex(r" *(?:```|~~~)")
+_PIECE = regex(r"`([^`\n]+)`|\]\(([^)\s]+)\)|([^\s`,;()\[\]\"'*]+)")
+_PATH = regex(r"(?:[A-Za-z]:\\|~?/)?(?:[\w.@+\[\]()-]+[/\\])*[\w.@+\[\]-]*")
+_LINE_SUFFIX = regex(r"(?::\d+(?:[-:]\d+)?|#L\d+.*|::\w+)$")
 _EXTENSION_LIST = """
     astro bash c cc cfg clj cmake conf cpp cs css csv cjs dart el ex exs go gql gradle graphql h hpp hs html
     ini ipynb java js json jsonc jsx kt less lock lua md mdx mjs php plist prisma proto ps1 py pyi rb rs rst
     sass scala scss sh sql svelte svg swift tf toml ts tsx txt vue xml yaml yml zig zsh
 """
 _EXTENSIONS = frozenset(_EXTENSION_LIST.split())
-_BARE_NAMES = re.compile(
+_BARE_NAMES = regex(
     r"(?:Docker|Make|Gem|Proc|Just|Rake|Jenkins)file|\.(?:env(?:\.\w+)?|\w+ignore|\w+rc)|go\.mod"
 )
-_LIBRARIES = re.compile(
-    r"(?i)(?:node|next|nuxt|vue|react|express|three|d3|chart|nest|alpine|ember|moment)\.js"
-)
-_CREATES = re.compile(r"(?i)\b(?:create|scaffold|generate|new (?:file|module))\b|\(new\)")
-_ADDS = re.compile(r"(?i)\W*(?:add|write|implement|build|define|introduce|set up)\b")
-_CHANGES = re.compile(
+_LIBRARIES = regex(r"(?i)(?:node|next|nuxt|vue|react|express|three|d3|chart|nest|alpine|ember|moment)\.js")
+_CREATES = regex(r"(?i)\b(?:create|scaffold|generate|new (?:file|module))\b|\(new\)")
+_ADDS = regex(r"(?i)\W*(?:add|write|implement|build|define|introduce|set up)\b")
+_CHANGES = regex(
     r"(?i)\b(?:update|modify|change|edit|extend|refactor|fix|replace|wire|register|rename|remove|rewrite|patch"
     r"|adjust|bump|migrate|hook|integrate|switch|convert|call|use|delete|drop)\b"
 )
-_ADDS_TO = re.compile(r"(?i)\b(?:to|into) +(?:the +)?[`*]*$")
-_DELETES = re.compile(r"(?i)\b(?:delete|remove|drop|rename|move) +(?:the +)?(?:old +)?(?:file +)?[`*]*$")
-_MENTIONS = re.compile(r"(?i)\b(?:like|see|as in|similar to|based on|following|mirroring|e\.g\.) +[`*]*$")
+_ADDS_TO = regex(r"(?i)\b(?:to|into) +(?:the +)?[`*]*$")
+_DELETES = regex(r"(?i)\b(?:delete|remove|drop|rename|move) +(?:the +)?(?:old +)?(?:file +)?[`*]*$")
+_MENTIONS = regex(r"(?i)\b(?:like|see|as in|similar to|based on|following|mirroring|e\.g\.) +[`*]*$")
 
 
 class NamedFile(NamedTuple):

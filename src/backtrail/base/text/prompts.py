@@ -2,15 +2,14 @@
 
 import re
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.plans import plan_heading
 from backtrail.base.text.prose import clip, excerpt, is_substantive, words_of
 
 _LOOK_AT = 20_000
-_FENCED = re.compile(r"^ *```.*?(?:^ *```|\Z)", re.DOTALL | re.MULTILINE)
-_PLACEHOLDER = re.compile(
-    r"\[(?:Image|Pasted text)[^\]\n]*\]|^(?:\[\[ ## \w+ ## \]\]|@\[\w+\]:)$", re.MULTILINE
-)
-_OUTPUT_LINE = re.compile(
+_FENCED = regex(r"^ *```.*?(?:^ *```|\Z)", re.DOTALL | re.MULTILINE)
+_PLACEHOLDER = regex(r"\[(?:Image|Pasted text)[^\]\n]*\]|^(?:\[\[ ## \w+ ## \]\]|@\[\w+\]:)$", re.MULTILINE)
+_OUTPUT_LINE = regex(
     r"""^\s*(?:
         [❯➜⏺●⎿│┃╭╰┌└├✓✔✗✘×⠋-⠿] | \$[ ] | \S+@\S+.*[$%#][ ] | =>[ ] | \#\d+[ ](?:\[|\d|DONE|ERROR|CACHED|sha)
       | \[[\w:+/. -]+\](?!\() | \d{4}[-/]\d\d[-/]\d\d[ T]\d | \d\d:\d\d:\d\d | time= | at[ ].*:\d+ | File[ ]"
@@ -21,24 +20,22 @@ _OUTPUT_LINE = re.compile(
     ) | \[[=#>. -]{8,}\] | [█━─]{4} | \S[ ]{6,}\S""",
     re.VERBOSE,
 )
-_SPOKEN = re.compile(
+_SPOKEN = regex(
     r"(?i)^\W*(?:can|could|would|please|pls|why|what|how|is|are|do|does|did|don'?t|never|fix|help|i|i'm|i've|we"
     r"|let'?s|ok|okay|no|now|still|also|but|and|so|here|look|investigate|this|it|got|getting)[ ,]|\?\s*$"
     r"|^[a-z ,]{0,30}\b(?:i|i'm|i've|me|my|please)[ ,]"
 )
 # A terminal breaks a long line in mid-sentence, and what is copied from it keeps the break.
-_WRAPPED = re.compile(r"(?m)^(?!.*://\S+ *$)(?P<line>[^\n]{70,}[\w,/-])[ ]*\n[ ]*(?=[a-z])")
-_ERROR = re.compile(r"(?i)\b(?:\w*error|\w+exception|fatal|panic|failed|failure|fail|denied|cannot)\b")
-_SLASH_COMMAND = re.compile(r"[/$]([\w:.-]+)(?:\s+|$)")
+_WRAPPED = regex(r"(?m)^(?!.*://\S+ *$)(?P<line>[^\n]{70,}[\w,/-])[ ]*\n[ ]*(?=[a-z])")
+_ERROR = regex(r"(?i)\b(?:\w*error|\w+exception|fatal|panic|failed|failure|fail|denied|cannot)\b")
+_SLASH_COMMAND = regex(r"[/$]([\w:.-]+)(?:\s+|$)")
 # These steer the agent's program, whatever follows them.
 _HOUSEKEEPING = words_of("""
     add agents branch cd clear compact config context copy cost dir doctor effort exit export fast feedback
     help hooks ide login logout mcp memory model new permissions plugin plugins quit reload rename resume
     rewind status statusline theme usage
 """)
-_TOOK_BACK = re.compile(
-    r"(?i)\bI(?:['’]ve| have)?(?: just)? (?:reverted|undid|undone|discarded|rolled back)\b"
-)
+_TOOK_BACK = regex(r"(?i)\bI(?:['’]ve| have)?(?: just)? (?:reverted|undid|undone|discarded|rolled back)\b")
 _FAREWELLS = ("exit", "quit", ":q", ":q!", ":wq", "/exit", "/quit", "bye", "exit()")
 PLAN_HANDOFF = "Implement the following plan:"
 

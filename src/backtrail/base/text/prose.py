@@ -4,16 +4,18 @@ import re
 from collections.abc import Sequence
 from typing import TypeVar
 
+from backtrail.base.regexes import regex
+
 _T = TypeVar("_T")
 
 SENTENCE_ENDS = (".", "!", "?", "…", "。", "！", "？")
 
-_FENCED_CODE = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)", re.DOTALL | re.MULTILINE)
-_LINK = re.compile(r"!?\[([^\]\n]{1,200})\]\([^)\s]{1,2000}\)")
-_LINE_MARKUP = re.compile(r"^ *(?:#{1,6} +|> +|[-*+] +(?:\[[ xX]\] +)?|\d{1,3}[.)] +)")
-_TABLE_OR_RULE = re.compile(r" *(?:\|.*|[-*_=]{3,} *)")
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+|(?<=[。！？])")
-_WORD = re.compile(r"[\w']+")
+_FENCED_CODE = regex(r"^ *(```|~~~).*?(?:^ *\1|\Z)", re.DOTALL | re.MULTILINE)
+_LINK = regex(r"!?\[([^\]\n]{1,200})\]\([^)\s]{1,2000}\)")
+_LINE_MARKUP = regex(r"^ *(?:#{1,6} +|> +|[-*+] +(?:\[[ xX]\] +)?|\d{1,3}[.)] +)")
+_TABLE_OR_RULE = regex(r" *(?:\|.*|[-*_=]{3,} *)")
+_SENTENCE_END = regex(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+|(?<=[。！？])")
+_WORD = regex(r"[\w']+")
 # Enough for any excerpt, and keeps the work small on a pasted megabyte.
 _LOOK_AT = 6000
 

@@ -4,24 +4,25 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.prose import SENTENCE_ENDS, clip, excerpt, sentences, words_of
 
 _LOOK_AT = 6000
-_FENCE = re.compile(r" *(?:```|~~~)")
-_HEADING = re.compile(r" *(?:#{1,6} +.*|\*\*[^*]{1,60}(?<![.!?:])\*\*|[-*_=]{3,}|`?[★─].*──.*) *")
-_ITEM = re.compile(r" *(?:[-*+•] |\d{1,3}[.)] |\**(?:Option )?\(?[A-Ea-e1-9][.):]\** )| {2,}\S")
-_POINTS_AHEAD = re.compile(
+_FENCE = regex(r" *(?:```|~~~)")
+_HEADING = regex(r" *(?:#{1,6} +.*|\*\*[^*]{1,60}(?<![.!?:])\*\*|[-*_=]{3,}|`?[★─].*──.*) *")
+_ITEM = regex(r" *(?:[-*+•] |\d{1,3}[.)] |\**(?:Option )?\(?[A-Ea-e1-9][.):]\** )| {2,}\S")
+_POINTS_AHEAD = regex(
     r"(?i)\b(?:here(?:['’]s| is| are)|following|follows|below|these|summary|like this|like so)\b"
     r"|\b(?:is|are|was|were|be|as|to|with|for|at|in|of|on|by|from|that|like|via|and|says?|shows?|use|run"
     r"|includes?|now|has|have|would|should|will|can|means?|because|but|so)$"
 )
-_DEPENDS_ON_THE_REST = re.compile(r"(?i)(?:if|when|once|for|to|after|before|in case)\b[^,]*$")
+_DEPENDS_ON_THE_REST = regex(r"(?i)(?:if|when|once|for|to|after|before|in case)\b[^,]*$")
 _SHORTEST_STATEMENT = 5
-_ADDRESSES_USER = re.compile(
+_ADDRESSES_USER = regex(
     r"(?i)\b(?:you|your|want|shall|(?:should|can|may|do) (?:I|we)|which|prefer|agree|proceed|ready|okay|ok"
     r"|(?:looks?|sounds?) (?:good|right)|does (?:that|this))\b"
 )
-_OFFERS_CHOICES = re.compile(r"(?i)\b(?:want me to|like me to|(?:shall|should) (?:I|we)|do you want to):$")
+_OFFERS_CHOICES = regex(r"(?i)\b(?:want me to|like me to|(?:shall|should) (?:I|we)|do you want to):$")
 # A question made of these alone means nothing without the sentence before it.
 _FILLER = words_of("""
     a ahead and apply change continue do does go good i it land like look looks make me now ok okay one or
@@ -29,14 +30,14 @@ _FILLER = words_of("""
     with work would you fix
 """)
 _MOST_SENTENCES_AFTER = 3
-_ANNOUNCES = re.compile(r"(?i)(?:now,? |next,? )?(?:let me(?! know)|I['’]ll|I['’]m going to)\b")
-_LEFT_OPEN = re.compile(
+_ANNOUNCES = regex(r"(?i)(?:now,? |next,? )?(?:let me(?! know)|I['’]ll|I['’]m going to)\b")
+_LEFT_OPEN = regex(
     r"(?im)^[ #*-]*(?P<lead>(?:still (?:open|to do)|what(?:['’]s| is) left|left to do|not (?:yet )?done"
     r"|(?:remaining|outstanding|open) (?:issue|item|step|task|work)s?"
     r"|(?:deferred|remaining|next steps?|follow-?ups?|to-?do)(?=[ *]*(?::|$)))"
     r"\b[^:\n]{0,60}?)[ *]*(?::[ *]*|$)"
 )
-_NOTHING = re.compile(r"(?i)\W*(?:none|nothing|n/a)\b")
+_NOTHING = regex(r"(?i)\W*(?:none|nothing|n/a)\b")
 
 
 class _Block(NamedTuple):

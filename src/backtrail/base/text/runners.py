@@ -3,6 +3,8 @@
 import re
 from typing import Literal
 
+from backtrail.base.regexes import regex
+
 Verdict = Literal["passed", "failed"]
 
 _RUNNERS = (
@@ -20,12 +22,12 @@ _LAUNCHER = (
     r"|(?:bundle|pnpm|npm|yarn|mise)(?: +exec)?|\S*python[\d.]*|-[\w-]+"
 )
 # The runner must be the program: `pip install pytest` and `grep jest` run no tests.
-_TEST_COMMAND = re.compile(
+_TEST_COMMAND = regex(
     rf"(?:^|[;&|(\n]) *(?:(?:{_LAUNCHER}) +){{0,8}}(?:[^\s;&|]*/)?(?:{_RUNNERS})"
     r"(?![\w./-])(?! +--(?:version|help))"
 )
-_QUOTED = re.compile(r"""<<-? *['"]?(\w+)['"]?.*?(?:^\s*\1\b|\Z)|"[^"]*"|'[^']*'""", re.DOTALL | re.MULTILINE)
-_HIDES_EXIT_CODE = re.compile(r"[|;\n]|& *$")
+_QUOTED = regex(r"""<<-? *['"]?(\w+)['"]?.*?(?:^\s*\1\b|\Z)|"[^"]*"|'[^']*'""", re.DOTALL | re.MULTILINE)
+_HIDES_EXIT_CODE = regex(r"[|;\n]|& *$")
 
 # Task runners put the task's name before each line.
 _LINE = r"^(?:\[[^\]\n]{1,60}\]|[\w@/.:-]{1,60}(?:[ ][\w:-]{1,30})?:)?[ \t=]*"
@@ -34,7 +36,7 @@ _TALLY = (
 )
 _TALLY_END = r"(?=[ ]*(?:$|[,|(]|in[ ]\d))"
 _SOME = r"[1-9]\d*"
-_FAILED = re.compile(
+_FAILED = regex(
     rf"""{_LINE}(?:
         {_TALLY}{_SOME}[ ](?:failed|failing|fail|failures?){_TALLY_END}
       | (?:\d+[ ][a-z]+,[ ])*{_SOME}[ ]errors?(?:[ ]in[ ][\d.]+s|[ ]*$)    # pytest
@@ -47,7 +49,7 @@ _FAILED = re.compile(
     )""",
     re.MULTILINE | re.VERBOSE,
 )
-_PASSED = re.compile(
+_PASSED = regex(
     rf"""{_LINE}(?:
         {_TALLY}(?:{_SOME}[ ](?:passed|passing|pass)|0[ ]failures){_TALLY_END}
       | [#ℹ][ ]fail[ ]0 | ok[ \t]+\S+[ \t]+(?:[\d.]+s|\(cached\))(?!.*no[ ]tests)
@@ -58,7 +60,7 @@ _PASSED = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 # Some packages passed, and others never got as far as their tests.
-_INCOMPLETE = re.compile(rf"{_LINE}FAIL\b", re.MULTILINE)
+_INCOMPLETE = regex(rf"{_LINE}FAIL\b", re.MULTILINE)
 _LOOK_AT = 8000
 
 

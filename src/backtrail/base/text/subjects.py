@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.plans import plan_heading
 from backtrail.base.text.prompts import PLAN_HANDOFF, command_subject, own_words, pasted_error, unwrapped
 from backtrail.base.text.prose import clip, excerpt, is_substantive, sentences, words_of
@@ -15,32 +16,30 @@ LONG_SESSION = 5
 
 _OPENING_LENGTH = 300
 _SEVERAL, _MANY = 5, 8
-_HEADING = re.compile(r"# +([^\n]{1,200})\n\n")
-_FORGE_LINK = re.compile(r"https?://\S+?/(pull|merge_requests|issues)/(\d+)\S*")
-_LINK = re.compile(r"https?://\S+")
-_LINK_AT_THE_END = re.compile(r"(?m)^(.*?)[ ,:]*https?://\S+ *$")
-_TERM = re.compile(r"(?<![\w/.])[^\W\d][\w-]{3,}(?![\w/:])")
+_HEADING = regex(r"# +([^\n]{1,200})\n\n")
+_FORGE_LINK = regex(r"https?://\S+?/(pull|merge_requests|issues)/(\d+)\S*")
+_LINK = regex(r"https?://\S+")
+_LINK_AT_THE_END = regex(r"(?m)^(.*?)[ ,:]*https?://\S+ *$")
+_TERM = regex(r"(?<![\w/.])[^\W\d][\w-]{3,}(?![\w/:])")
 _TRUNKS = ("", "HEAD", "develop", "main", "master", "trunk")
-_COMPOUND = re.compile(r"\b[a-z]+(?:-[a-z]+)+")
-_DEEP_PATH = re.compile(r"""(?<!\S)['"@]?(?:~|\.\.?)?/(?:[\w.@-]+/){2,}([\w.@-]+)/?['"]?""")
-_COURTESY = re.compile(
+_COMPOUND = regex(r"\b[a-z]+(?:-[a-z]+)+")
+_DEEP_PATH = regex(r"""(?<!\S)['"@]?(?:~|\.\.?)?/(?:[\w.@-]+/){2,}([\w.@-]+)/?['"]?""")
+_COURTESY = regex(
     r"(?i)^(?:(?:hi|hey|hello|ok|okay|so|now|also|yeah|yes|great|please|pls|let'?s|help me|task:"
     r"|(?:can|could|would|will) (?:you|u|we)|i(?: would|'d) like (?:you )?to|i (?:want|need) (?:you )?to)"
     r"[,!]? +)+"
 )
-_RECAP_OPENING = re.compile(
+_RECAP_OPENING = regex(
     r"(?i)^(?:(?:the |your |our )?goal(?::| is| was)(?: to)?|(?:we|you)(?:'ve been|'re| were)) "
 )
-_ASKS = re.compile(
+_ASKS = regex(
     r"(?i)(?:add|build|compare|create|explain|find|fix|implement|investigate|make|refactor|remove|research"
     r"|review|update|write) (?!(?:it|this|that|these|them|sure)\b)"
 )
-_ROLE = re.compile(r"(?i)you are (?:an?|working) ")
-_MEANS_THE_BRANCH = re.compile(r"(?i)\b(?:review|changes?|branch|diff|pr|this|continue|finish)\b")
-_POINTS_AT_SOMETHING = re.compile(r"(?i)\b(?:this|that|these|it)\b")
-_COMMIT_TYPE = re.compile(
-    r"(?:chore|style|lint|\w*fmt|ci|test|docs|wip|fixup)\b[^:]{0,30}[:!]|Merge |Revert "
-)
+_ROLE = regex(r"(?i)you are (?:an?|working) ")
+_MEANS_THE_BRANCH = regex(r"(?i)\b(?:review|changes?|branch|diff|pr|this|continue|finish)\b")
+_POINTS_AT_SOMETHING = regex(r"(?i)\b(?:this|that|these|it)\b")
+_COMMIT_TYPE = regex(r"(?:chore|style|lint|\w*fmt|ci|test|docs|wip|fixup)\b[^:]{0,30}[:!]|Merge |Revert ")
 # Words that any session could use, and that so tell none from another.
 _COMMON = words_of("""
     a about actually add address after again all already also always an and any anymore anything are as at

@@ -6,7 +6,6 @@ import click
 from backtrail.base.log import ignoring
 from backtrail.base.scrub import repair
 from backtrail.cli import options
-from backtrail.cli.main import LeaveAtOnce
 from backtrail.cli.output import print_json, print_warning
 
 # Under the timeout that `install` gives the hook.
@@ -46,7 +45,6 @@ def command(folder: str | None, budget: int, as_json: bool) -> None:
         sys.stdout.flush()
     if worker.is_alive():  # it might yet print, even into another caller's answer
         os._exit(0)
-    raise LeaveAtOnce
 
 
 def _print_brief(folder: str | None, budget: int, as_json: bool) -> None:

@@ -23,7 +23,7 @@ from backtrail.base import subprocesses
 from backtrail.base.locks import exclusive
 from backtrail.base.log import ignoring
 from backtrail.base.paths import Paths, find_paths
-from backtrail.cli.main import LeaveAtOnce, run
+from backtrail.cli.main import run
 from backtrail.cli.served import client
 from backtrail.sources.entry_points import installed_plugins
 from backtrail.sources.registry import BUILT_IN
@@ -118,10 +118,7 @@ def _answer(request: Request) -> tuple[int, list[tuple[int, bytes]]]:
     os.environ.update(looks)
     client.put_on_stdin(request.hook_input)
     with out, err, redirect_stdout(out), redirect_stderr(err):
-        try:
-            code = run(request.arguments)
-        except LeaveAtOnce:
-            code = 0
+        code = run(request.arguments)
     return code, written
 
 

@@ -6,11 +6,12 @@ from collections import defaultdict
 from pathlib import PurePath
 
 from backtrail.base.git.layout import Checkout, linked_worktrees, remotes_of
+from backtrail.base.regexes import regex
 from backtrail.store import places, sessions
 from backtrail.store.database import Store
 
 # Worktrees are kept inside the repository, beside it, or elsewhere under its name.
-_INSIDE = re.compile(r"(?P<worktree>(?P<repository>.+?)/(?:\.claude/worktrees|\.worktrees)/[^/]+)")
+_INSIDE = regex(r"(?P<worktree>(?P<repository>.+?)/(?:\.claude/worktrees|\.worktrees)/[^/]+)")
 _BY_NAME = (
     re.compile(r"(?P<worktree>.*/\.codex/worktrees/[^/]+/(?P<name>[^/]+))"),
     re.compile(
@@ -18,7 +19,7 @@ _BY_NAME = (
     ),
     re.compile(r"(?P<worktree>.*/(?P<name>[^/]+?)[._-]+worktrees/[^/]+)"),
 )
-_HOLDS_WORKTREES = re.compile(r"worktree|/wt/", re.IGNORECASE)
+_HOLDS_WORKTREES = regex(r"worktree|/wt/", re.IGNORECASE)
 
 
 def link_lost_worktrees(store: Store) -> None:

@@ -1,10 +1,10 @@
 """A new `redact` pattern is tried out before it touches the archive, since a typo could shred it."""
 
-import re
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import islice
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub import Cleaner
 from backtrail.base.scrub.own_patterns import OwnPattern
 from backtrail.base.text.prose import clip
@@ -14,8 +14,8 @@ from backtrail.store.database import Store
 
 _ACCEPTED = "upkeep.patterns"
 _EXAMPLES = 3
-_LETTERS = re.compile(r"[^\W\d_]+")
-_CLASS_OR_ESCAPE = re.compile(r"\[(?:\\.|[^\]\\])*\]|\\.")
+_LETTERS = regex(r"[^\W\d_]+")
+_CLASS_OR_ESCAPE = regex(r"\[(?:\\.|[^\]\\])*\]|\\.")
 _ORDINARY = (
     "Why does the quick job fail, and can you explain what we should do next? I have just looked: it is "
     "not in that file. There are 12 of them, so this will be done by 10:30.\n"

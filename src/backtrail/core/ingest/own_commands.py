@@ -1,10 +1,10 @@
 """Telling when an agent consults backtrail. What it reads that way is stored already."""
 
-import re
+from backtrail.base.regexes import regex
 
-_QUOTED = re.compile(r""""[^"\n]*"|'[^'\n]*'""")
-_SEPARATOR = re.compile(r"[;&|(`\n]")
-_LAUNCHER = re.compile(
+_QUOTED = regex(r""""[^"\n]*"|'[^'\n]*'""")
+_SEPARATOR = regex(r"[;&|(`\n]")
+_LAUNCHER = regex(
     r"\w+=.*|-[\w-]+|\d+s?|do|then|run|tool|(?:.*/)?(?:env|time|timeout|uvx?|pipx|python[\d.]*)"
 )
 _READING = frozenset(

@@ -9,6 +9,7 @@ from pathlib import PureWindowsPath
 from msgspec import Struct, field
 
 from backtrail.base.paths import recorded_path
+from backtrail.base.regexes import regex
 from backtrail.base.scrub import Cleaner
 from backtrail.core.ingest.own_commands import is_recall_command
 from backtrail.core.ingest.work import WorkLog, makes_commit, opens_pull_request
@@ -29,7 +30,7 @@ _BLOCK_CHARACTERS = 256_000
 _MOST_OPEN_CALLS = 256
 _MOST_EARLIER_TODOS = 8
 _KEEPS_OUTPUT = ("shell", "question", "subagent")
-_WRITES_TODOS = re.compile(r"todo|update_plan", re.IGNORECASE)
+_WRITES_TODOS = regex(r"todo|update_plan", re.IGNORECASE)
 _TODO_LINES = {
     "done": "- [x] {}",
     "open": "- [ ] {}",

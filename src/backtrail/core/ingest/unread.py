@@ -2,11 +2,11 @@
 
 import heapq
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from backtrail.base.log import ignoring
+from backtrail.base.regexes import regex
 from backtrail.core.ingest.scan import Listing, Scan
 from backtrail.sources.base import Ref
 from backtrail.sources.readers import latest_exchange
@@ -21,8 +21,8 @@ _MARGIN_SECONDS = 60
 # Every command looks, so it looks only at the newest. `doctor` goes on.
 _MOST_ENTRIES, _MOST_OPENED = 400, 4
 _THOROUGH_FACTOR = 100
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_NAME = re.compile(r"[\w-]{8,}")
+_UUID = regex(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_NAME = regex(r"[\w-]{8,}")
 
 
 def unread_conversation(store: Store, scan: Scan, *, thorough: bool = False) -> dict[str, str]:

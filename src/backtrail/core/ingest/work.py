@@ -3,6 +3,7 @@
 import re
 from functools import cache
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub import Cleaner
 from backtrail.base.text.diffs import changed_lines, hunks_between, hunks_of
 from backtrail.sources import events as ev
@@ -12,7 +13,7 @@ from backtrail.store.records import FileChange, NewCommit, NewEdit, NewLimit, Ne
 
 MAX_DIFF_CHARACTERS = 200_000
 
-_HOLDS_SECRETS = re.compile(
+_HOLDS_SECRETS = regex(
     r"""(?:^|[/\\])(?:
         \.env(?:\.(?!example$|sample$|template$)[\w.-]+)? | [\w.-]+\.env | \.envrc | \.dev\.vars
       | id_(?:rsa|dsa|ecdsa|ed25519)\w* | [^/\\]*\.(?:pem|key|p8|p12|pfx|jks|keystore|ppk|tfvars|tfstate)
@@ -22,13 +23,11 @@ _HOLDS_SECRETS = re.compile(
     )$""",
     re.VERBOSE | re.IGNORECASE,
 )
-_COMMITS = re.compile(r"\bgit\b[^|;&\n]*\b(?:commit|cherry-pick|revert|merge|rebase|am)\b")
-_COMMIT_LINE = re.compile(
-    r"^\[(detached HEAD|\S+)(?: \(root-commit\))? ([0-9a-f]{7,64})\] (.*)", re.MULTILINE
-)
-_OPENS_PULL_REQUEST = re.compile(r"\b(?:gh pr|glab mr) create\b")
-_PULL_REQUEST = re.compile(r"^https://\S+/(?:pull|merge_requests)/\d+", re.MULTILINE)
-_HASH = re.compile(r"[0-9a-f]{7,64}")
+_COMMITS = regex(r"\bgit\b[^|;&\n]*\b(?:commit|cherry-pick|revert|merge|rebase|am)\b")
+_COMMIT_LINE = regex(r"^\[(detached HEAD|\S+)(?: \(root-commit\))? ([0-9a-f]{7,64})\] (.*)", re.MULTILINE)
+_OPENS_PULL_REQUEST = regex(r"\b(?:gh pr|glab mr) create\b")
+_PULL_REQUEST = regex(r"^https://\S+/(?:pull|merge_requests)/\d+", re.MULTILINE)
+_HASH = regex(r"[0-9a-f]{7,64}")
 _LARGEST_COUNT = 10**12
 
 

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 
+from backtrail.base.regexes import regex
 from backtrail.core.llm.errors import ModelUnavailable
 from backtrail.core.llm.http import Server
 
 _DEFAULT_PORT = 11434
 # A server told to listen everywhere is reached on this machine.
 _WILDCARDS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
-_ADDRESS = re.compile(r"(?:(\w+)://)?([^/]*@)?(\[[^\]/]*\]|[^:/]*)(?::(\d*))?(/.*)?")
+_ADDRESS = regex(r"(?:(\w+)://)?([^/]*@)?(\[[^\]/]*\]|[^:/]*)(?::(\d*))?(/.*)?")
 
 
 def ollama_url(typed: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from backtrail.base.log import log_step
+from backtrail.base.regexes import regex
 from backtrail.base.scrub import REDACTED
 from backtrail.core.llm.errors import BadReply, ContextTooLong, ModelError, ModelUnavailable
 from backtrail.core.llm.http import Server, StatusError, Unreachable, broke_off, error_detail
@@ -23,10 +24,8 @@ _RETRIES = 4
 _FIRST_PAUSE_SECONDS = 0.5
 # Hidden reasoning counts against the reply's limit.
 _REASONING_TOKENS = 8000
-_REASONING_MODEL = re.compile(r"gpt-(?:[5-9]|\d\d\b(?!-turbo))|o\d")
-_TOO_LONG = re.compile(
-    r"(?i)context[ _](?:length|size|window)|maximum context|prompt is too long|too many tokens"
-)
+_REASONING_MODEL = regex(r"gpt-(?:[5-9]|\d\d\b(?!-turbo))|o\d")
+_TOO_LONG = regex(r"(?i)context[ _](?:length|size|window)|maximum context|prompt is too long|too many tokens")
 # Optional parameters, and the words by which a server refuses each.
 _REFUSALS = {
     "max_tokens": ("max_completion_tokens",),

@@ -6,19 +6,20 @@ from collections.abc import Callable
 from os.path import commonprefix
 from typing import Any, TypeVar
 
+from backtrail.base.regexes import regex
 from backtrail.core.llm.protocol import OnText
 
 T = TypeVar("T")
 
-_THINKING = re.compile(r"\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_THINKING = regex(r"\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 # Some templates put the opening tag in the prompt. A reply that speaks of the closing one quotes it.
-_THINKING_UNOPENED = re.compile(
+_THINKING_UNOPENED = regex(
     r"""(?!\s*\{\s*")(?:(?!<think>).)*?(?:(?<![`'" ])</think>|</think>(?=\n))""", re.DOTALL
 )
-_JSON_START = re.compile(r"[{\[]")
+_JSON_START = regex(r"[{\[]")
 _MOST_JSON_STARTS = 20
 # Chinese and Japanese have no spaces, and no secret is written in them.
-_FINISHED_WORDS = re.compile(r".*[\s\u3000-\u9fff，]", re.DOTALL)
+_FINISHED_WORDS = regex(r".*[\s\u3000-\u9fff，]", re.DOTALL)
 
 
 def field(record: Any, name: str, kind: type[T]) -> T:

@@ -8,13 +8,15 @@ import json
 import re
 from collections.abc import Mapping
 
+from backtrail.base.regexes import regex
+
 Fields = dict[str, str | list[str]]
 
-_BLOCK = re.compile(r"[ \t]*---[ \t]*\n(.*?)^[ \t]*(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+_BLOCK = regex(r"[ \t]*---[ \t]*\n(.*?)^[ \t]*(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _KNOWN_KEYS = ("title", "tags", "summary", "category", "project")
 # JSON leaves these as they are, but some readers take them for line ends.
 _LINE_SEPARATORS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-_QUOTED = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|\[.*\])\s+#.*""")
+_QUOTED = regex(r"""("(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|\[.*\])\s+#.*""")
 _MAX_YAML_CHARACTERS = 50_000
 
 

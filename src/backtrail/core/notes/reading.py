@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub import REDACTED, Cleaner
 from backtrail.base.text.decoding import decode_saved
 from backtrail.core.notes.folder import note_files, notes_root
@@ -20,8 +21,8 @@ from backtrail.errors import InputError
 
 MAX_FILE_BYTES = 8 << 20
 
-_DATED_PATH = re.compile(r"(\d{4})-(\d\d)-(\d\d)/(\d\d)-(\d\d)-(\d\d)(?:-(\d{1,5}))?\.md", re.IGNORECASE)
-_DATED_NAME = re.compile(r"(\d{4})-(\d\d)-(\d\d)-(\d\d)(\d\d)(\d\d)()")
+_DATED_PATH = regex(r"(\d{4})-(\d\d)-(\d\d)/(\d\d)-(\d\d)-(\d\d)(?:-(\d{1,5}))?\.md", re.IGNORECASE)
+_DATED_NAME = regex(r"(\d{4})-(\d\d)-(\d\d)-(\d\d)(\d\d)(\d\d)()")
 
 
 class Note(Struct, kw_only=True):

@@ -1,13 +1,14 @@
 """Tags: one spelling for each, and at most eight on a note."""
 
-import re
 from collections.abc import Collection, Iterable
+
+from backtrail.base.regexes import regex
 
 KIND_TAGS = ("idea", "decision", "preference", "session-handoff")
 MAX_TAGS = 8
 MAX_TAG_LENGTH = 40
 
-_SEPARATORS = re.compile(r"[\W_]+")
+_SEPARATORS = regex(r"[\W_]+")
 
 
 def hyphenate(text: str) -> str:

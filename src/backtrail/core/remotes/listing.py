@@ -11,15 +11,14 @@ from msgspec import Struct, json
 
 from backtrail.base.config import Settings
 from backtrail.base.paths import Paths, write_private
+from backtrail.base.regexes import regex
 from backtrail.base.text.prose import clip
 from backtrail.errors import BacktrailError, InputError
 
-_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}")
-_SSH = re.compile(
-    r"ssh://(?P<host>(?:\w[\w.-]*@)?(?:\w[\w.-]*|\[[0-9a-fA-F:]+\]))(?P<port>:\d{1,5})?/?", re.ASCII
-)
-_HUB = re.compile(r"postgres(?:ql)?://[^\s]*")
-_PASSWORD = re.compile(r"://[^/@]*:[^/]*@|[?&](?:ssl)?password=|://[^/@]*:[^@]*[^@\d/][^@]*@")
+_NAME = regex(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}")
+_SSH = regex(r"ssh://(?P<host>(?:\w[\w.-]*@)?(?:\w[\w.-]*|\[[0-9a-fA-F:]+\]))(?P<port>:\d{1,5})?/?", re.ASCII)
+_HUB = regex(r"postgres(?:ql)?://[^\s]*")
+_PASSWORD = regex(r"://[^/@]*:[^/]*@|[?&](?:ssl)?password=|://[^/@]*:[^@]*[^@\d/][^@]*@")
 
 
 class RemoteError(BacktrailError):

@@ -1,17 +1,17 @@
 """Ids that repeat between machines, as Goose's do, travel as `ID@MACHINE`, so that no two sessions merge."""
 
-import re
 from collections.abc import Callable
 
 from msgspec import structs
 
+from backtrail.base.regexes import regex
 from backtrail.core.remotes.listing import this_machine
 from backtrail.core.workspace import Workspace
 from backtrail.model import Status
 from backtrail.sources.readers.values import digest
 from backtrail.store.bundles import Header, Key
 
-_FROM_ELSEWHERE = re.compile(r"@[0-9a-f]{8}\Z")
+_FROM_ELSEWHERE = regex(r"@[0-9a-f]{8}\Z")
 
 
 class SharedIds:

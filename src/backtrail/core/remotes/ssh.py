@@ -1,6 +1,5 @@
 """Running backtrail on another machine through the user's `ssh`, and talking over its standard streams."""
 
-import re
 import shlex
 import subprocess
 import tempfile
@@ -13,6 +12,7 @@ import msgspec
 from msgspec import Struct, msgpack
 
 from backtrail.base.log import ignoring
+from backtrail.base.regexes import regex
 from backtrail.base.text.prose import clip
 from backtrail.core.remotes.listing import Remote, RemoteError
 from backtrail.store.bundles import FORMAT
@@ -22,7 +22,7 @@ T = TypeVar("T")
 MAX_MESSAGE_BYTES = 64 << 20
 GREETING = b"backtrail-sync %d\n" % FORMAT
 
-_GREETING = re.compile(rb"backtrail-sync (\d+)\n")
+_GREETING = regex(rb"backtrail-sync (\d+)\n")
 _MOST_NOISE_LINES = 200
 _OPTIONS = ("BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=10", "ServerAliveCountMax=3")
 _CONNECT_SECONDS = 30

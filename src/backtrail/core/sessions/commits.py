@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from backtrail.base.clock import to_datetime
 from backtrail.base.git.history import GitCommit, commits_since
+from backtrail.base.regexes import regex
 from backtrail.core.workspace import Workspace
 from backtrail.model import Commit
 from backtrail.store import turns, work
@@ -13,9 +14,9 @@ from backtrail.store.work import CommitCall
 
 # Git keeps whole seconds, and an agent may log a call just after it began.
 SLACK_SECONDS = 5
-_GIT_COMMIT = re.compile(r"\bgit(?:\s+-[cC]\s+\S+|\s+--\S+)*\s+commit(?![\w-])")
-_WRITES_MESSAGE = re.compile(r"""\s(?:-\w*m|--message)[\s=]*(?!["']?\$)["'\w]|<<""")
-_LISTED_COMMIT = re.compile(r"^([0-9a-f]{7,64}) (?:\([^)\n]*\) )?(.+)", re.MULTILINE)
+_GIT_COMMIT = regex(r"\bgit(?:\s+-[cC]\s+\S+|\s+--\S+)*\s+commit(?![\w-])")
+_WRITES_MESSAGE = regex(r"""\s(?:-\w*m|--message)[\s=]*(?!["']?\$)["'\w]|<<""")
+_LISTED_COMMIT = regex(r"^([0-9a-f]{7,64}) (?:\([^)\n]*\) )?(.+)", re.MULTILINE)
 
 
 def commits_of(workspace: Workspace, rows: Sequence[SessionRow], *, ask_git: bool = True) -> list[Commit]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 
+from backtrail.base.regexes import regex
 from backtrail.features.analysis.documents.dates import find_date, month_in
 from backtrail.features.analysis.documents.document import Kind
 from backtrail.features.analysis.results import Deadline, Quotation, in_order_said, may_overrule
@@ -16,11 +17,11 @@ _ORDINAL_WORDS = """
     fifteenth sixteenth seventeenth eighteenth nineteenth twentieth
 """
 _ORDINALS = {word: number for number, word in enumerate(_ORDINAL_WORDS.split(), 1)} | {"thirtieth": 30}
-_SPOKEN_DAY = re.compile(rf"\b(?:(twenty|thirty)[ -])?({'|'.join(_ORDINALS)})\b(?! (?:week|half))")
-_TIME_WORD = re.compile(
+_SPOKEN_DAY = regex(rf"\b(?:(twenty|thirty)[ -])?({'|'.join(_ORDINALS)})\b(?! (?:week|half))")
+_TIME_WORD = regex(
     r"(?i)\d|day\b|\b(?:days|tomorrow|tonight|noon|week|month|quarter|year|spring|summer|autumn|fall|winter)"
 )
-_STATUS_WORD = re.compile(r"(?i)\W*(?:decided|pending|reversed|rejected|approved|done|open)\W*")
+_STATUS_WORD = regex(r"(?i)\W*(?:decided|pending|reversed|rejected|approved|done|open)\W*")
 # A date without a year that lies further back than this means next year's.
 _LONGEST_OVERDUE = timedelta(days=90)
 

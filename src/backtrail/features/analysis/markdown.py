@@ -1,15 +1,13 @@
 """A report as Markdown, which is also what `--save` keeps."""
 
-import re
 from collections.abc import Iterator
 from itertools import groupby
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.prose import clip, count
 from backtrail.features.analysis.results import Analysis, Answer, Finding, Quotation
 
-_MARKUP = re.compile(
-    r"[\\`*\[\]<>|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=^\d)[.)]|(?<=^\d\d)[.)]"
-)
+_MARKUP = regex(r"[\\`*\[\]<>|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=^\d)[.)]|(?<=^\d\d)[.)]")
 
 
 def title_of(report: Analysis | Answer) -> str:

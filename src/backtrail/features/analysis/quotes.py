@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from backtrail.base.regexes import regex
 from backtrail.features.analysis.documents.document import Document
 from backtrail.features.analysis.results import Quotation, QuoteFault
 from backtrail.features.analysis.similarity import covers
@@ -16,9 +17,9 @@ _LOOKALIKES = ("'‘’‚′`\"“”„", "-‐‑‒–—")
 _PATTERN_OF = {character: f"[{re.escape(group)}]" for group in _LOOKALIKES for character in group}
 _EDGES = " \t\n\"'‘’“”„«».,;:!…。，"
 # Scripts that put no space between words, so that a quote may start anywhere.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff]")
-_GOES_ON = re.compile(r"\w|['’]t\b|(?<=\d)[.,]\d")
-_JUST_BEFORE = re.compile(r"\w\Z|\d[.,]\Z")
+_UNSPACED = regex("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff]")
+_GOES_ON = regex(r"\w|['’]t\b|(?<=\d)[.,]\d")
+_JUST_BEFORE = regex(r"\w\Z|\d[.,]\Z")
 
 
 class Quotes:

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.prose import clip, count
 from backtrail.base.text.tokens import BYTES_PER_TOKEN
 from backtrail.core.llm.errors import BadReply, ContextTooLong, ModelUnavailable
@@ -29,9 +30,7 @@ MOST_WASTED_STEPS = 4
 _USUAL_SUB_REPLY, _LONGEST_SUB_REPLY = 2048, 8192
 # Sub-calls leave some of the budget for the steps that submit their findings.
 _SUB_CALL_SHARE = 0.9
-_CODE = re.compile(
-    r"^```(?:python3?|py|repl)?[ \t]*\n(.*?)^```[ \t]*$", re.DOTALL | re.MULTILINE | re.IGNORECASE
-)
+_CODE = regex(r"^```(?:python3?|py|repl)?[ \t]*\n(.*?)^```[ \t]*$", re.DOTALL | re.MULTILINE | re.IGNORECASE)
 
 
 class NoProgress(BacktrailError):

@@ -1,12 +1,12 @@
 """What an analysis returns, and `--json` prints. A `Quotation` exists only for a quote that was found."""
 
 import datetime
-import re
 from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct, field
 
+from backtrail.base.regexes import regex
 from backtrail.features.analysis.documents.document import Document, Kind
 from backtrail.features.analysis.documents.files import Skipped
 
@@ -20,11 +20,11 @@ REASONING: dict[QuoteFault, str] = {
     "too short": "The model's quote for this is too short to show who said it, and where.",
     "from the header": "The model's quote for this is from the document's header, which nobody said.",
 }
-_VOTED_DOWN = re.compile(
+_VOTED_DOWN = regex(
     r"(?i)\b(?:motion|amendment|resolution) (?:has |is |was )?(?:fail(?:s|ed)|die[sd]|defeated|lost|rejected"
     r"|(?:does|did) not (?:carry|pass))\b"
 )
-_SAYS_NO = re.compile(r"(?i)\b(?:fail|reject|defeat|den[yi]|declin|not\b|no\b|against|down\b)")
+_SAYS_NO = regex(r"(?i)\b(?:fail|reject|defeat|den[yi]|declin|not\b|no\b|against|down\b)")
 
 
 class Quotation(Struct, kw_only=True):

@@ -1,10 +1,10 @@
 """Running an analysis: choosing the strategy, and falling back when it gets nowhere."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.prose import count
 from backtrail.core.llm.client import Model
 from backtrail.core.workspace import Workspace
@@ -21,7 +21,7 @@ from backtrail.features.analysis.sweep.whole import sweep_documents
 MAX_QUESTION_CHARACTERS = 2000
 _LEAST_BILLIONS_FOR_CODE = 20
 _LEAST_WINDOW_FOR_CODE = 16_000
-_BILLIONS = re.compile(r"(?<![a-z\d.])(?:(\d+)x)?(\d+(?:\.\d+)?)([bm])(?![a-z])")
+_BILLIONS = regex(r"(?<![a-z\d.])(?:(\d+)x)?(\d+(?:\.\d+)?)([bm])(?![a-z])")
 
 
 def analyse(

@@ -1,11 +1,12 @@
 """Which short texts are about the same thing, by the uncommon words that they share."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-_WORD = re.compile(r"[\u2e80-\u9fff]+|[^\W_]+")
+from backtrail.base.regexes import regex
+
+_WORD = regex(r"[\u2e80-\u9fff]+|[^\W_]+")
 _COMMON_WORDS = """
     a about after agree agreed all also an and any are as at be been but by can could decide decided did do
     for from go going had has have he her his how i if in is it its just let ll me my now of on or our re s

@@ -2,13 +2,13 @@
 
 import io
 import json
-import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from backtrail.base.regexes import regex
 from backtrail.errors import InputError
 
 MAX_EXPORT_BYTES = 8 << 30
@@ -17,8 +17,8 @@ MAX_CONVERSATION_CHARACTERS = 32 << 20
 _MOST_COMPRESSION = 200
 _SMALL_BYTES = 64 << 20
 _BLOCK_CHARACTERS = 1 << 20
-_NAME = re.compile(r"conversations(?:-\d+)?\.json")
-_GAP = re.compile(r"[\s,]*")
+_NAME = regex(r"conversations(?:-\d+)?\.json")
+_GAP = regex(r"[\s,]*")
 _WHAT_TO_GIVE = "Give the ZIP file that ChatGPT or Claude.ai sent, its folder, or its conversations.json."
 
 Progress = Callable[[int, int], None]

@@ -1,17 +1,17 @@
 """Whether the store lies where SQLite's locks, or its three files, cannot be relied on."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from backtrail.base.regexes import regex
 from backtrail.model import Check
 
-_NETWORK = re.compile(
+_NETWORK = regex(
     r"nfs\d?|cifs|smb\w*|afpfs|webdav|davfs|afs|9p|drvfs|vboxsf|ceph|lustre"
     r"|(?:fuse\.)?(?:sshfs|rclone|s3fs|glusterfs)"
 )
-_SYNCED_FOLDER = re.compile(
+_SYNCED_FOLDER = regex(
     r"Dropbox(?: \(.*\))?|OneDrive(?: ?- ?.*)?|Google ?Drive.*|My Drive|iCloud ?Drive"
     r"|Mobile Documents|CloudStorage|Nextcloud|ownCloud|pCloudDrive|SynologyDrive"
 )

@@ -2,6 +2,7 @@
 
 import re
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.prose import count
 from backtrail.core.pages.export import code_span
 from backtrail.features.log.shapes import Log, ProjectDay
@@ -11,9 +12,9 @@ _MOST_REQUESTS = 3
 _TELLING_WORDS = 5
 _MOST_COMMITS = 12
 _MOST_OPEN = 5
-_MARKUP = re.compile(r"([\\`*\[\]<]|(?<![^\W_])_|_(?![^\W_])|~(?=~))")
+_MARKUP = regex(r"([\\`*\[\]<]|(?<![^\W_])_|_(?![^\W_])|~(?=~))")
 # Pasted into a chat, `@channel` in a prompt would notify everyone.
-_MENTION = re.compile(r"(?<![\w`])(@[\w./-]*\w)")
+_MENTION = regex(r"(?<![\w`])(@[\w./-]*\w)")
 
 
 def to_markdown(log: Log) -> str:

@@ -1,9 +1,9 @@
 """A card's words, put together from facts with no model."""
 
-import re
 from collections.abc import Sequence
 
 from backtrail.base.paths import recorded_path
+from backtrail.base.regexes import regex
 from backtrail.base.text.plans import plan_heading
 from backtrail.base.text.prompts import PLAN_HANDOFF, is_request, request_gist
 from backtrail.base.text.prose import SENTENCE_ENDS, clip, count
@@ -17,7 +17,7 @@ _GOAL_LENGTH = 200
 _REPLY_LENGTH = 260
 _NAMED_FILES = 3
 _NAMED_COMMITS = 2
-_ASSENT = re.compile(r"(?i)\W*(?:y|yes|yeah|yep|yup|sure|ok|okay|no|nope|do it|go ahead|[a-e1-9])\b")
+_ASSENT = regex(r"(?i)\W*(?:y|yes|yeah|yep|yup|sure|ok|okay|no|nope|do it|go ahead|[a-e1-9])\b")
 
 
 def tell(lead: Evidence) -> list[StoryLine]:

@@ -12,6 +12,7 @@ from backtrail import model
 from backtrail.base.clock import to_datetime
 from backtrail.base.git.layout import find_checkout
 from backtrail.base.paths import expand, is_within, recorded_path
+from backtrail.base.regexes import regex
 from backtrail.base.scrub import repair
 from backtrail.base.text.prose import clip, is_substantive
 from backtrail.core.live.signals import live_signals
@@ -35,8 +36,8 @@ PROMPT_CHARACTERS = 300
 Target = Literal["path", "line", "commit"]
 
 # Compilers add a column, and grep a colon.
-_LINE = re.compile(r"(.+?):(\d{1,9})(?::\d*)?", re.DOTALL)
-_HASH = re.compile(r"[0-9a-fA-F]{4,64}")
+_LINE = regex(r"(.+?):(\d{1,9})(?::\d*)?", re.DOTALL)
+_HASH = regex(r"[0-9a-fA-F]{4,64}")
 
 
 class Edit(Struct, kw_only=True):

@@ -1,6 +1,5 @@
 """The hub's side of an exchange. It merges nothing: a machine replaces only the version that it has seen."""
 
-import re
 from collections.abc import Sequence
 from hashlib import md5
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ import msgspec
 from msgspec import msgpack
 
 from backtrail.base.paths import project_name
+from backtrail.base.regexes import regex
 from backtrail.core.remotes.messages import Differences
 from backtrail.features.sync.arrivals import MAX_SESSION_BYTES, Malformed, checking, unpack_part
 from backtrail.features.sync.exchange import BUCKETS, Parts, bucket_of
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 _THIS = "owner = current_user AND source = %s AND id = %s"
 _PARTS_AT_ONCE = 200
-_WORD = re.compile(r"[^\W_]{1,60}")
-_WORD_IN_NAME = re.compile(r"[A-Z][a-z]+|(?<![A-Za-z])[a-z]+(?=[A-Z])")
+_WORD = regex(r"[^\W_]{1,60}")
+_WORD_IN_NAME = regex(r"[A-Z][a-z]+|(?<![A-Za-z])[a-z]+(?=[A-Z])")
 # PostgreSQL's limit for one list of words is a megabyte.
 _MOST_INDEXED_CHARACTERS = 200_000
 

@@ -16,6 +16,7 @@ from backtrail.base.git.address import repository_address
 from backtrail.base.git.history import added_lines
 from backtrail.base.git.layout import find_checkout
 from backtrail.base.paths import expand, project_name
+from backtrail.base.regexes import regex
 from backtrail.base.scrub import repair
 from backtrail.core.remotes import hub
 from backtrail.core.remotes.listing import RemoteError, load_remotes
@@ -46,9 +47,9 @@ _PARTS_OF_A_SESSION = 2
 _MOST_RANKED = 600
 _MOST_RELATIVES = 200
 _MOST_FILES = 40
-_HASH = re.compile(r"[0-9a-fA-F]{7,64}")
+_HASH = regex(r"[0-9a-fA-F]{7,64}")
 # An exclusion or a filter, which the search here applies to what the hub found.
-_NOT_WORDS = re.compile(r"""(?<!\S)(?:-(?:"[^"]*"|\w{3,}\S*)|(?:project|source|since|until|branch):\S+)""")
+_NOT_WORDS = regex(r"""(?<!\S)(?:-(?:"[^"]*"|\w{3,}\S*)|(?:project|source|since|until|branch):\S+)""")
 _FILTERED = """s.shared
     AND (%(project)s::text IS NULL OR lower(s.project) = lower(%(project)s) OR s.git_address = %(address)s)
     AND (%(sources)s::text[] = '{}' OR s.source = ANY(%(sources)s))

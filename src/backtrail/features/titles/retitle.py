@@ -1,11 +1,11 @@
 """Titles that a model writes from a session's whole course."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 
 from msgspec import Struct, field
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.prose import clip, count
 from backtrail.core.llm.client import Model
 from backtrail.core.llm.errors import ContextTooLong, ModelError
@@ -23,7 +23,7 @@ from backtrail.store.marks import generated_name_counts, save_generated_name
 from backtrail.store.sessions import TITLE_LENGTH, SessionRow
 
 _SMALLEST_SCALE = 0.25
-_LABEL = re.compile(r"(?i)^(?:#+|(?:title|developer|agent):) ")
+_LABEL = regex(r"(?i)^(?:#+|(?:title|developer|agent):) ")
 _SCHEMA = object_schema(title={"type": "string", "maxLength": TITLE_LENGTH + 20})
 _INSTRUCTIONS = """\
 You name a developer's past session with a coding agent, so that they can pick it out of a list.

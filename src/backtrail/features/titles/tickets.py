@@ -4,16 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from backtrail.base.regexes import regex
+
 _MOST_IN_A_TITLE = 2
 _KEYED = r"(?<![A-Za-z0-9-])([A-Z][A-Z0-9]{1,9})-\d{1,7}(?![A-Za-z0-9]|\.\d|-\d)"
-_IN_TITLE = re.compile(rf"{_KEYED}|(?<![A-Za-z0-9&])#\d{{1,7}}\b")
+_IN_TITLE = regex(rf"{_KEYED}|(?<![A-Za-z0-9&])#\d{{1,7}}\b")
 # A bare #123456 may be a colour, and "step #2" is no ticket.
-_IN_PROSE = re.compile(
+_IN_PROSE = regex(
     rf"{_KEYED}|(?i:\b(?:issue|ticket|bug|pr|mr|pull request|fix(?:es)?|close[sd]?|resolves?|review) +#"
     r"|\b(?:issue|ticket|pr) +(?=\d{2})|/(?:issues|pull|merge_requests)/)(\d{1,7})\b"
     r"|(?<![\w&])#([1-9]\d{3,4})\b"
 )
-_IN_BRANCH = re.compile(r"(?:^|/)([a-z]{2,6})-(\d{2,7})(?![\d.]|-\d)")
+_IN_BRANCH = regex(r"(?:^|/)([a-z]{2,6})-(\d{2,7})(?![\d.]|-\d)")
 _NOT_TRACKER_WORDS = """
     AES AGPL ARM BASE BSD CC COVID CP CRC ECMA ES FIPS FP GMT GPL GPT HTTP IEEE IPV ISO LATIN LGPL LLAMA MD
     MPEG NODE PEP PKCS PYTHON RFC RSA SHA SHA3 SOC TLS TOP UCS UTC UTF WCAG WIN WINDOWS X86

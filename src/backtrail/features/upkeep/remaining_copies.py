@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from backtrail.base.regexes import regex
 from backtrail.core.notes.folder import notes_root
 from backtrail.core.notes.raw import conversations_folder
 from backtrail.core.notes.sync import sync_notes
@@ -22,7 +23,7 @@ from backtrail.store.sessions import SessionRow, sessions_by_pk
 # A run of this many words in both is a quotation, and hardly chance.
 _QUOTED_WORDS = 8
 _IMPORT_HEAD_BYTES = 32_000
-_WORD = re.compile(r"\w+")
+_WORD = regex(r"\w+")
 
 
 class Holder(Struct, frozen=True):

@@ -1,14 +1,14 @@
 """Telling a folder that was deleted from one that cannot be reached just now."""
 
 import os
-import re
 from functools import cache
 from pathlib import Path
 
 from backtrail.base.log import log_ignored
+from backtrail.base.regexes import regex
 
 # The folder at which the usual systems mount a disk, a share or someone's home.
-_VOLUME = re.compile(r"/(?:home|Users|Volumes|mnt|net|run/media/[^/]+|media(?:/[^/]+)?)/[^/]+")
+_VOLUME = regex(r"/(?:home|Users|Volumes|mnt|net|run/media/[^/]+|media(?:/[^/]+)?)/[^/]+")
 
 
 def is_out_of_reach(missing: str) -> bool:

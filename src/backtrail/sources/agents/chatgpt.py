@@ -1,8 +1,8 @@
 """ChatGPT's data export."""
 
-import re
 from collections.abc import Iterator
 
+from backtrail.base.regexes import regex
 from backtrail.sources.events import (
     Aside,
     Event,
@@ -17,7 +17,7 @@ from backtrail.sources.events import (
 from backtrail.sources.exported import ExportedChats, Json, Node
 from backtrail.sources.readers.values import mapping, mappings, moment, nested, text
 
-_CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue20f]")
+_CITATION = regex("\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue20f]")
 
 
 class ChatGpt(ExportedChats):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from backtrail.base.regexes import regex
 from backtrail.model import Check, Session, ToolKind
 from backtrail.sources.base import Reading, Ref, Source, Warn
 from backtrail.sources.events import Event, Facts, Inherited, Prompt, Reply, Title, ToolResult, TurnEnded
@@ -33,9 +34,9 @@ _KINDS: dict[str, ToolKind] = {
 }
 _SUFFIX = ".messages.json"
 _TOKEN_FIELDS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
-_TYPED = re.compile(r"<(user_input|user_command)(?:\s[^<>]*)?>(.*)</\1>", re.DOTALL)
+_TYPED = regex(r"<(user_input|user_command)(?:\s[^<>]*)?>(.*)</\1>", re.DOTALL)
 _INJECTED = Wrappers(("mode_notice", "file_content", "environment_details", "system-reminder"))
-_REFUSAL = re.compile(
+_REFUSAL = regex(
     r"This tool call was rejected by the user|User rejected the tool call|Tool execution denied by user"
 )
 _STOPPED = "Command was aborted"

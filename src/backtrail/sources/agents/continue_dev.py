@@ -1,9 +1,9 @@
 """Continue: `~/.continue/sessions`, or `$CONTINUE_GLOBAL_DIR/sessions`."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from backtrail.base.regexes import regex
 from backtrail.model import Check, Session, ToolKind
 from backtrail.sources.base import Reading, Ref, Source, Warn
 from backtrail.sources.events import (
@@ -60,7 +60,7 @@ _KINDS: dict[str, ToolKind] = {
 }
 _INDEX = "sessions.json"
 _PLACEHOLDER_TITLES = ("Untitled Session", "New Session")
-_REFUSAL = re.compile(r"Permission denied by user")
+_REFUSAL = regex(r"Permission denied by user")
 _RAN_BY_USER = "shell-"
 _DIFF = "\nDiff:\n"
 

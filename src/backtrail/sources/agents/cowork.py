@@ -1,12 +1,12 @@
 """Claude Desktop's Cowork. Each task runs Claude Code in a sandbox, with a `.claude` folder of its own."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import structs
 
 from backtrail.base.paths import recorded_path
+from backtrail.base.regexes import regex
 from backtrail.base.text.prose import count
 from backtrail.model import Check
 from backtrail.sources.agents.claude_code.folder import is_subagent, session_events, transcripts_in
@@ -20,7 +20,7 @@ _TASKS = "local-agent-mode-sessions"
 # A task lies in ACCOUNT/ORGANISATION, or in one folder below that.
 _DEEPEST = 3
 _UNTITLED = "New session"
-_MOUNTED = re.compile(r"/sessions/[^/]+/mnt/([^/]+)/(.+)")
+_MOUNTED = regex(r"/sessions/[^/]+/mnt/([^/]+)/(.+)")
 
 
 class Cowork(Source):

@@ -9,6 +9,7 @@ from typing import ClassVar
 import apsw
 
 from backtrail.base.paths import recorded_path
+from backtrail.base.regexes import regex
 from backtrail.model import Session, ToolKind
 from backtrail.sources.base import Reading, Ref, Warn
 from backtrail.sources.database_source import DatabaseSource, Json, Listed
@@ -42,9 +43,9 @@ _KINDS: dict[str, ToolKind] = {
 _SESSION = ("id", "parent_session_id", "title", "created_at", "updated_at", "todos")
 _MESSAGE = ("id", "role", "parts", "model", "created_at", "is_summary_message")
 _PLACEHOLDER_TITLES = ("New Session", "Untitled Session")
-_REFUSAL = re.compile(r"user denied permission|permission denied\Z", re.IGNORECASE)
-_ADDED_FOLDER = re.compile(r"\s*<cwd>[^\n]*</cwd>\Z")
-_FAILED = re.compile(r"(?:\A|\n)(?:Exit code [1-9]\d*|Command was aborted before completion)\Z")
+_REFUSAL = regex(r"user denied permission|permission denied\Z", re.IGNORECASE)
+_ADDED_FOLDER = regex(r"\s*<cwd>[^\n]*</cwd>\Z")
+_FAILED = regex(r"(?:\A|\n)(?:Exit code [1-9]\d*|Command was aborted before completion)\Z")
 
 
 class Crush(DatabaseSource):

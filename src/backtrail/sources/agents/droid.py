@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, field, json
 
+from backtrail.base.regexes import regex
 from backtrail.model import Session, ToolKind
 from backtrail.sources.base import Reading, Ref, Warn
 from backtrail.sources.events import Event, Facts, Prompt, Reply, Title, TodoList, ToolResult, TurnEnded
@@ -46,7 +47,7 @@ _BOOKKEEPING = ("compaction_state", "session_end")
 _INJECTED = Wrappers(("system-reminder", "system-notification"))
 _STOPPED = ("Request interrupted by user", "Request cancelled by user")
 _CANCELLED = "Tool execution cancelled by user"
-_EXIT_CODE = re.compile(r"\n*\[Process exited with code (-?\d{1,10})\]\s*\Z")
+_EXIT_CODE = regex(r"\n*\[Process exited with code (-?\d{1,10})\]\s*\Z")
 
 
 class Droid(JsonlSource):

@@ -1,10 +1,10 @@
 """The OpenHands command line: `~/.openhands/conversations`, with one file for each event."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from backtrail.base.regexes import regex
 from backtrail.errors import SourceError
 from backtrail.model import Check, Session, ToolKind
 from backtrail.sources.base import Reading, Ref, Source, Warn
@@ -50,10 +50,10 @@ _KINDS: dict[str, ToolKind] = {
     "task": "subagent",
 }
 _TOKEN_FIELDS = ("prompt_tokens", "completion_tokens", "cache_read_tokens", "cache_write_tokens")
-_EVENT_FILE = re.compile(r"event-(\d+)-.*\.json")
-_UUID_PARTS = re.compile(r"(\w{8})(\w{4})(\w{4})(\w{4})(\w{12})")
+_EVENT_FILE = regex(r"event-(\d+)-.*\.json")
+_UUID_PARTS = regex(r"(\w{8})(\w{4})(\w{4})(\w{4})(\w{12})")
 # What the client gives as the reason when the person typed none.
-_NO_REASON = re.compile(r"User (?:rejected|denied)\b.{0,30}")
+_NO_REASON = regex(r"User (?:rejected|denied)\b.{0,30}")
 _STILL_RUNNING = -1
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from backtrail.base.log import log_ignored
+from backtrail.base.regexes import regex
 from backtrail.errors import SourceError
 from backtrail.model import Session, ToolKind
 from backtrail.sources.base import Reading, Ref
@@ -54,10 +55,10 @@ _BOOKKEEPING = (
 )
 _TOKEN_FIELDS = ("input", "output", "cacheRead", "cacheWrite")
 _UNTYPED_ROLES = ("system", "custom", "hookMessage", "branchSummary", "compactionSummary")
-_SKILL = re.compile(r'<skill name="([^"\n]+)"[^\n]*>\n.*?\n</skill>', re.DOTALL)
-_ATTACHED_FILES = re.compile(r'(?:<file name="[^\n]*?">.*?</file>\n)+', re.DOTALL)
-_PATCHED_PATH = re.compile(r"--- ([^\t\n]+)")
-_ID_IN_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_(.+)\.jsonl")
+_SKILL = regex(r'<skill name="([^"\n]+)"[^\n]*>\n.*?\n</skill>', re.DOTALL)
+_ATTACHED_FILES = regex(r'(?:<file name="[^\n]*?">.*?</file>\n)+', re.DOTALL)
+_PATCHED_PATH = regex(r"--- ([^\t\n]+)")
+_ID_IN_NAME = regex(r"\d{4}-\d\d-\d\dT[\d-]+Z_(.+)\.jsonl")
 
 
 class Pi(JsonlSource):

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import apsw
 
 from backtrail.base.paths import recorded_path
+from backtrail.base.regexes import regex
 from backtrail.errors import SourceError
 from backtrail.model import Session, ToolKind
 from backtrail.sources.base import Reading, Ref, Warn
@@ -33,14 +34,14 @@ _KINDS: dict[str, ToolKind] = {
 }
 _THREAD = ("id", "summary", "updated_at", "created_at", "parent_id", "folder_paths", "folder_paths_order")
 _TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_REFUSAL = re.compile(r"Permission to run tool denied by user|Command cancelled: user denied")
+_REFUSAL = regex(r"Permission to run tool denied by user|Command cancelled: user denied")
 # A command's result is no error, whatever became of it. Only its first words tell.
-_COMMAND_FAILED = re.compile(
+_COMMAND_FAILED = regex(
     r'Command ".*?" (?:failed with exit code|timed out)|The user stopped this command'
     r"|Command (?:failed|terminated unexpectedly|cancelled)",
     re.DOTALL,
 )
-_FENCE = re.compile(r"^```$\n?", re.MULTILINE)
+_FENCE = regex(r"^```$\n?", re.MULTILINE)
 _STOPPED = "Tool canceled by user"
 
 

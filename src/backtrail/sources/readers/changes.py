@@ -1,9 +1,9 @@
 """What an edit tool was asked to change, for agents that record no diff of their own."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
+from backtrail.base.regexes import regex
 from backtrail.sources.events import FileChanged
 from backtrail.sources.readers.patches import patch_changes
 from backtrail.sources.readers.records import decode_embedded
@@ -15,11 +15,11 @@ _NEW_FIELDS = ("new_string", "newString", "new_str", "new_text", "newText", "new
 _WHOLE_FIELDS = ("content", "contents", "file_text")
 _LIST_FIELDS = ("edits", "edit", "content")
 _PATCH_FIELDS = ("patchText", "patch", "input")
-_SEARCH = re.compile(r"(?:<{5,9}|-{5,9}) SEARCH>?\s*")
-_DIVIDER = re.compile(r"={5,9}\s*")
-_REPLACE = re.compile(r"(?:>{5,9}|\+{5,9}) REPLACE\s*")
+_SEARCH = regex(r"(?:<{5,9}|-{5,9}) SEARCH>?\s*")
+_DIVIDER = regex(r"={5,9}\s*")
+_REPLACE = regex(r"(?:>{5,9}|\+{5,9}) REPLACE\s*")
 # Roo Code puts these between the marker and the old text.
-_LINE_HINT = re.compile(r"\A(?::(?:start|end)_line: ?\d+\n)+-{7}\n")
+_LINE_HINT = regex(r"\A(?::(?:start|end)_line: ?\d+\n)+-{7}\n")
 
 
 def named_path(arguments: dict[str, Any]) -> str:

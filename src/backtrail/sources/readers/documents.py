@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading
 from backtrail.sources.readers.files import read_side_text
@@ -17,7 +18,7 @@ Json = dict[str, Any]
 
 MAX_DOCUMENT_BYTES = 256 << 20
 
-_OBJECT_START = re.compile(r'\{\s*"')
+_OBJECT_START = regex(r'\{\s*"')
 _MOST_FAULTS = 200
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from backtrail.base.regexes import regex
 from backtrail.model import ToolKind
 from backtrail.sources.events import Event, FileChanged, ToolResult
 from backtrail.sources.readers.tool_calls import result_events
@@ -25,9 +26,9 @@ KINDS: dict[str, ToolKind] = {
 }
 
 _ATTACHMENTS = "--- Content from referenced files ---"
-_SHELL_HEADER = re.compile(r"\A(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", re.DOTALL)
+_SHELL_HEADER = regex(r"\A(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", re.DOTALL)
 # Esc on a running call is `cancelled` too, with other words.
-_REFUSAL = re.compile(
+_REFUSAL = regex(
     r"(?:\[Operation Cancelled\] )?(?:Reason: )?User (?:denied execution|did not allow tool call)"
 )
 _SHELL_FIELDS = ("Error", "Exit Code", "Signal", "Background PIDs", "Process Group PGID")

@@ -3,7 +3,6 @@
 import codecs
 import io
 import os
-import re
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -14,6 +13,7 @@ from typing import IO, Any, Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
+from backtrail.base.regexes import regex
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading
 from backtrail.sources.events import Continued, Event
@@ -30,7 +30,7 @@ PART_BYTES = 16 << 20
 
 _BLOCK_BYTES = 1 << 20
 _OBJECTS = msgspec.json.Decoder(dict[str, Any])
-_OBJECT_START = re.compile(rb'(?<![:\[,\s])\{ ?"|\{ ?"(?:parentUuid|timestamp|type": ?"(?:user|assistant))"')
+_OBJECT_START = regex(rb'(?<![:\[,\s])\{ ?"|\{ ?"(?:parentUuid|timestamp|type": ?"(?:user|assistant))"')
 _SALVAGE_TRIES = 8
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import apsw
 
 from backtrail.base.log import log_ignored
+from backtrail.base.regexes import regex
 from backtrail.errors import SourceError
 from backtrail.sources.readers.files import read_side_json
 from backtrail.sources.readers.records import decode_embedded
@@ -19,10 +20,10 @@ DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 FILE_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 _SPEAKER_FIELDS = ("role", "type", "sender", "author", "kind")
-_ASKS = re.compile(r"(?:user|human)(?:[._]?(?:message|prompt))?", re.IGNORECASE)
-_ANSWERS = re.compile(r"(?:assistant|model|gemini)(?:[._]?message)?|agent[._]?message", re.IGNORECASE)
+_ASKS = regex(r"(?:user|human)(?:[._]?(?:message|prompt))?", re.IGNORECASE)
+_ANSWERS = regex(r"(?:assistant|model|gemini)(?:[._]?message)?|agent[._]?message", re.IGNORECASE)
 _TIME_FIELDS = ("timestamp", "time", "ts", "created_at", "createdAt", "time_created", "created")
-_MESSAGE_TABLE = re.compile(r"message|turn|event|item|chat|conversation", re.IGNORECASE)
+_MESSAGE_TABLE = regex(r"message|turn|event|item|chat|conversation", re.IGNORECASE)
 _MOST_RECORDS = 2000
 # After this many old or undated records in a row, the rest is old too.
 _LONGEST_QUIET_RUN = 30

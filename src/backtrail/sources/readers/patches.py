@@ -2,11 +2,12 @@
 
 import re
 
+from backtrail.base.regexes import regex
 from backtrail.sources.events import FileChanged
 
-_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.*\S)[ \t\r]*$", re.MULTILINE)
-_MOVE = re.compile(r"^\*\*\* Move to: (.*\S)", re.MULTILINE)
-_HUNK = re.compile(r"^@@.*\n?", re.MULTILINE)
+_FILE = regex(r"^\*\*\* (Add|Update|Delete) File: (.*\S)[ \t\r]*$", re.MULTILINE)
+_MOVE = regex(r"^\*\*\* Move to: (.*\S)", re.MULTILINE)
+_HUNK = regex(r"^@@.*\n?", re.MULTILINE)
 
 
 def patch_changes(call_id: str, patch: str) -> tuple[FileChanged, ...]:

@@ -7,14 +7,15 @@ from typing import Any
 
 from msgspec import structs
 
+from backtrail.base.regexes import regex
 from backtrail.model import ToolKind
 from backtrail.sources.events import Event, FileChanged, Plan, Prompt, ToolCall, ToolResult, TurnEnded
 from backtrail.sources.readers.changes import named_path, patch_text, requested_changes
 from backtrail.sources.readers.records import decode_embedded
 from backtrail.sources.readers.values import mapping, mappings, text, tool_target
 
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
-_USAGE_LIMIT = re.compile(
+_PATCHED_FILE = regex(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
+_USAGE_LIMIT = regex(
     r"""(?:usage|rate)[ _-]?limit | quota | resource[ _]exhausted | too[ ]many[ ]requests | \b429\b
     | hit[ ]your[ ]limit | monthly[ ].{0,40}limit | (?<!context[ ])(?<!token[ ])limit[ ]reached
     | insufficient[ ](?:credits|balance) | credit[ ]balance""",

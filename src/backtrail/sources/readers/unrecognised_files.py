@@ -1,20 +1,18 @@
 """Files that look like transcripts, for when a source finds none: its agent may have changed its layout."""
 
 import os
-import re
 from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 
 from backtrail.base.log import ignoring
+from backtrail.base.regexes import regex
 from backtrail.sources.readers.files import entries
 
-_DATA = re.compile(r"\.(?:jsonl?|ndjson|db|sqlite3?|pb|bin|cbor|msgpack)(?:\.\w+)?$")
-_OF_A_SESSION = re.compile(
-    r"session|chat|rollout|conversation|transcript|thread|[0-9a-f]{8}-[0-9a-f]{4}-|\.jsonl"
-)
+_DATA = regex(r"\.(?:jsonl?|ndjson|db|sqlite3?|pb|bin|cbor|msgpack)(?:\.\w+)?$")
+_OF_A_SESSION = regex(r"session|chat|rollout|conversation|transcript|thread|[0-9a-f]{8}-[0-9a-f]{4}-|\.jsonl")
 # What agents leave behind when the transcripts themselves have expired.
-_LEFTOVER = re.compile(r"index|log\b|logs\b|history|meta|title|runtime|checkpoint")
+_LEFTOVER = regex(r"index|log\b|logs\b|history|meta|title|runtime|checkpoint")
 NOT_ENTERED = ("memory", "tool-results", "tool-outputs", "snapshot", "session_diff", "node_modules", "bin")
 _LEAST_BYTES = 64
 _MOST_ENTRIES = 2000

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import Any
 
+from backtrail.base.regexes import regex
 from backtrail.model import Todo, TodoStatus
 
 _LATEST_SECONDS = 1e11  # the year 5138; a larger number is in milliseconds
@@ -16,7 +17,7 @@ _TODO_STATUSES: dict[str, TodoStatus] = {
     "cancelled": "cancelled",
     "canceled": "cancelled",
 }
-_CHECKLIST_ITEM = re.compile(r"^[ \t]*(?:[-*+]|\d+[.)])?[ \t]*\[([ \w~-]{0,12})\][ \t]+(.*\S)", re.MULTILINE)
+_CHECKLIST_ITEM = regex(r"^[ \t]*(?:[-*+]|\d+[.)])?[ \t]*\[([ \w~-]{0,12})\][ \t]+(.*\S)", re.MULTILINE)
 _CHECKLIST_MARKS = {"x": "done", "-": "in_progress", "~": "in_progress"}
 _TARGET_FIELDS = (
     "command",

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, field
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub import repair
 from backtrail.features.analysis.documents.document import Cue, Transcript
 from backtrail.features.analysis.documents.speakers import (
@@ -16,17 +17,17 @@ from backtrail.features.analysis.documents.speakers import (
 )
 
 _STAMP = r"(?:\d{1,3}:)?\d{1,2}:\d{1,2}"
-_ARROW = re.compile(rf"({_STAMP})([.,:]\d+)? ?(?:--?>|[–—]>|→) ?{_STAMP}(?:[.,:]\d+)?(?: [\w-]+:\S+)*")
-_SBV = re.compile(rf"({_STAMP})(\.\d+), ?{_STAMP}\.\d+")
-_COMMENT_BLOCK = re.compile(r"NOTE(?: |$)|STYLE$|REGION$")
-_CUE_ID = re.compile(r"\d+|[\da-fA-F]{8}-[\w/-]+")
-_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?(?: ([^<>]*))?>")
-_TAG = re.compile(
+_ARROW = regex(rf"({_STAMP})([.,:]\d+)? ?(?:--?>|[–—]>|→) ?{_STAMP}(?:[.,:]\d+)?(?: [\w-]+:\S+)*")
+_SBV = regex(rf"({_STAMP})(\.\d+), ?{_STAMP}\.\d+")
+_COMMENT_BLOCK = regex(r"NOTE(?: |$)|STYLE$|REGION$")
+_CUE_ID = regex(r"\d+|[\da-fA-F]{8}-[\w/-]+")
+_VOICE = regex(r"<v(?:\.[^\s<>]*)?(?: ([^<>]*))?>")
+_TAG = regex(
     r"</?(?:[biuvc]|em|strong|font|span|ruby|rt|lang|br)(?:[. ][^<>]*)?/?>|<[\d:.]+>|\{\\[^{}]*\}",
     re.IGNORECASE,
 )
-_ENTITY = re.compile(r"&#?\w{1,10};")
-_SENTENCE_END = re.compile(r"[.!?…。！？؟।\])][\"'”’]?$")
+_ENTITY = regex(r"&#?\w{1,10};")
+_SENTENCE_END = regex(r"[.!?…。！？؟।\])][\"'”’]?$")
 _LOOK_AT_LINES = 200
 
 
@@ -74,7 +75,7 @@ def _format(lines: Sequence[Cue]) -> str:
     first = next(filter(None, (_timing(line.text) for line in lines)), None)
     if first is None or _is_vtt(lines):
         return "vtt"
-    return "sbv" if first.re is _SBV else "srt" if (first[2] or "").startswith(",") else "vtt"
+    return "sbv" if first.re.pattern == _SBV.pattern else "srt" if (first[2] or "").startswith(",") else "vtt"
 
 
 def _blocks(lines: Sequence[Cue]) -> tuple[list[Cue], list[_Block]]:

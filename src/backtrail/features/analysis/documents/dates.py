@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from backtrail.base.clock import MONTHS, SHORT_MONTHS
+from backtrail.base.regexes import regex
 from backtrail.features.analysis.documents.document import Cue, Document
 
 DateOrder = Literal["dmy", "mdy"]
@@ -52,16 +53,16 @@ _PATTERNS = [
         r"(?<![\w.:-])(?P<first>\d\d)(?P<gap>[.-])(?P<second>\d\d)(?P=gap)(?P<year>\d\d)(?![.-]\d)",
     )
 ]
-_CLOCK = re.compile(
+_CLOCK = regex(
     r"(?i)(?:[ ,T_(-]{1,3}| at )"
     r"(?:(?P<hour>\d{1,2})[:._](?P<minute>\d\d)(?:[:._]\d\d)? ?(?P<half>[ap]\.?m)?|(?P<clock>\d{6})(?!\d))"
 )
-_FIELD = re.compile(r"(?P<label>[^\W\d][^\d:：]{0,30}?) ?[:：]")
-_DATE_LABEL = re.compile(
+_FIELD = regex(r"(?P<label>[^\W\d][^\d:：]{0,30}?) ?[:：]")
+_DATE_LABEL = regex(
     r"(?i)(?:meeting |recording )?date(?: ?(?:and|&|/) ?time| of meeting)?"
     r"|when|held(?: on)?|recorded(?: on)?|datum|fecha|data|日期|日付|дата"
 )
-_OTHER_DATE = re.compile(
+_OTHER_DATE = regex(
     r"(?i)\b(?:due|deadline|next|previous|last|until|by|to|exported|updated|printed|modified)\b"
 )
 _LONGEST_TITLE = 160

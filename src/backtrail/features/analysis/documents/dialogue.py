@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from backtrail.base.regexes import regex
 from backtrail.features.analysis.documents.captions import to_seconds
 from backtrail.features.analysis.documents.dates import find_date, header_date
 from backtrail.features.analysis.documents.document import Cue, Transcript
@@ -15,23 +16,23 @@ from backtrail.features.analysis.documents.speakers import (
 )
 
 _TIME = r"(?P<time>\d{1,3}:\d\d(?::\d\d)?)(?:[.,]\d{1,3})?(?: ?(?P<half>[AP]M))?"
-_BARE_TIME = re.compile(rf"[\[(]?{_TIME}[\])]?")
-_LEADING_TIME = re.compile(
+_BARE_TIME = regex(rf"[\[(]?{_TIME}[\])]?")
+_LEADING_TIME = regex(
     rf"(?:[-*] )?[\[(]?(?:(?P<day>[\d/.-]{{8,10}}),?[ T])?{_TIME}"
     r"(?: ?[-–] ?[\d:.,]{4,12})?[\])]?(?: [-–|])? "
 )
-_TIME_AFTER_NAME = re.compile(rf"(?:[-*] )?(?P<name>[^:]{{1,80}}?) [\[(]?{_TIME}[\])]?(?=: )")
-_ZOOM_HEADING = re.compile(rf"\[(?P<name>.{{0,80}})\] *{_TIME}")
-_NAME_HEADING = re.compile(rf"(?P<name>[^:]{{1,80}}?)(?: [-–|])? {{1,2}}[\[(]?{_TIME}[\])]?:?")
-_TRANSCRIPT_HEADING = re.compile(r"(?i)\W*transcript\W*|.{1,120} [-–] transcript")
-_MEET_ENDING = re.compile(r"(?i)(?:transcription|meeting) ended after \d+:\d\d(?::\d\d)?\W*")
-_MEET_NOTICE = re.compile(r"This (?:editable )?transcript was computer.generated")
-_TEAMS_NOTICE = re.compile(r"(?P<name>[^:]{1,80}?) (?:started|stopped) transcription")
-_HEADER_FIELD = re.compile(
+_TIME_AFTER_NAME = regex(rf"(?:[-*] )?(?P<name>[^:]{{1,80}}?) [\[(]?{_TIME}[\])]?(?=: )")
+_ZOOM_HEADING = regex(rf"\[(?P<name>.{{0,80}})\] *{_TIME}")
+_NAME_HEADING = regex(rf"(?P<name>[^:]{{1,80}}?)(?: [-–|])? {{1,2}}[\[(]?{_TIME}[\])]?:?")
+_TRANSCRIPT_HEADING = regex(r"(?i)\W*transcript\W*|.{1,120} [-–] transcript")
+_MEET_ENDING = regex(r"(?i)(?:transcription|meeting) ended after \d+:\d\d(?::\d\d)?\W*")
+_MEET_NOTICE = regex(r"This (?:editable )?transcript was computer.generated")
+_TEAMS_NOTICE = regex(r"(?P<name>[^:]{1,80}?) (?:started|stopped) transcription")
+_HEADER_FIELD = regex(
     r"(?i)(?:meeting|title|subject|topic|date|time|duration|location|attendees|participants|present) ?:"
 )
-_RULE = re.compile(r"(?:[-*_=] ?){3,}")
-_PROSE = re.compile(r"^[-*+•] |^\d+[.)] |[.!?。！？][\"'”’]?$")
+_RULE = regex(r"(?:[-*_=] ?){3,}")
+_PROSE = regex(r"^[-*+•] |^\d+[.)] |[.!?。！？][\"'”’]?$")
 _HALF_DAY = 12 * 3600
 _MOST_HEADER_LINES = 40
 _LONGEST_HEADER_LINE = 160

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from backtrail.base.paths import expand
+from backtrail.base.regexes import regex
 from backtrail.core.workspace import Workspace
 from backtrail.errors import InputError, NotFound
 from backtrail.features.analysis.documents.dates import Dated, DateOrder, date_of, settle_dates
@@ -28,7 +29,7 @@ MAX_FILES = 10_000
 _TEXT_SUFFIXES = frozenset(
     {"", ".txt", ".text", ".md", ".markdown", ".vtt", ".webvtt", ".srt", ".sbv", ".docx"}
 )
-_CAPTION_SIGN = re.compile(rb"WEBVTT|\d:\d\d[.,]\d+ --> \d")
+_CAPTION_SIGN = regex(rb"WEBVTT|\d:\d\d[.,]\d+ --> \d")
 _CLUTTER = frozenset({"node_modules", "__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini"})
 
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub import Cleaner, repair
 from backtrail.base.text.decoding import decode_saved
 from backtrail.errors import InputError
@@ -28,16 +29,16 @@ _UNSUPPORTED = (
     (rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|\?xml)", "HTML or XML", _EXPORT),
     (rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"', "JSON", "Export the transcript as .vtt or .txt."),
 )
-_BINARY = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")
-_INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\u00ad]")
-_OTHER_SPACE = re.compile("[\x0b\x0c\x85\xa0\u202f]")
-_GAP_BEFORE_TIME = re.compile(r"(?:  |\t)\d{1,3}(?::\d\d){1,2}\s*$")
-_MARKDOWN_SIGN = re.compile(r"^(?:#{1,6} |(?:[-*>] )?(?:\*\*|__)[^\n]{1,100}(?:\*\*|__))", re.MULTILINE)
-_ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
-_EMPHASIS = re.compile(
+_BINARY = regex("[\x00-\x06\x0e-\x19\x1c-\x1f]")
+_INVISIBLE = regex("[\u200b\u200e\u200f\u2060\u00ad]")
+_OTHER_SPACE = regex("[\x0b\x0c\x85\xa0\u202f]")
+_GAP_BEFORE_TIME = regex(r"(?:  |\t)\d{1,3}(?::\d\d){1,2}\s*$")
+_MARKDOWN_SIGN = regex(r"^(?:#{1,6} |(?:[-*>] )?(?:\*\*|__)[^\n]{1,100}(?:\*\*|__))", re.MULTILINE)
+_ESCAPED = regex(r"\\([!-/:-@\[-`{-~])")
+_EMPHASIS = regex(
     r"\*\*(?=\S)([^\n]{1,500}?)\*\*|(?<!\w)__([^\n_]{1,80}:)__|^\*([^\n*]+)\*[ \t]*$", re.MULTILINE
 )
-_HEADING = re.compile(r"^#{1,6} +| \{#[^{}\n]{1,200}\}[ \t]*$|^> ", re.MULTILINE)
+_HEADING = regex(r"^#{1,6} +| \{#[^{}\n]{1,200}\}[ \t]*$|^> ", re.MULTILINE)
 
 
 def is_word(head: bytes) -> bool:

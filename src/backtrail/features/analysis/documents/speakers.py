@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-_PREFIX = re.compile(r"(?:>> ?|[-–*] )?(?P<name>[^:：]{1,80}?) ?(?::(?: |$|(?=[A-Z][a-z’']))|： ?)")
-_ASIDE = re.compile(r" ?(?:\([^()]*\)|\[[^\[\]]*\])")
-_NOT_IN_A_NAME = re.compile(r"""[!?;=<>{}"“”*#`«。！？，、]|^[-+•|/]|^\d+[.)] """)
-_PHONE_NUMBER = re.compile(r"\+?[\d* ()-]{9,20}")
+from backtrail.base.regexes import regex
+
+_PREFIX = regex(r"(?:>> ?|[-–*] )?(?P<name>[^:：]{1,80}?) ?(?::(?: |$|(?=[A-Z][a-z’']))|： ?)")
+_ASIDE = regex(r" ?(?:\([^()]*\)|\[[^\[\]]*\])")
+_NOT_IN_A_NAME = regex(r"""[!?;=<>{}"“”*#`«。！？，、]|^[-+•|/]|^\d+[.)] """)
+_PHONE_NUMBER = regex(r"\+?[\d* ()-]{9,20}")
 _MOST_WORDS = 6
 _LONGEST_CASELESS_WORD = 12
 

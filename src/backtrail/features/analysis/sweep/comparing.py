@@ -1,9 +1,9 @@
 """Comparing each item with related earlier ones, to find reversals and contradictions."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.prose import clip, count
 from backtrail.core.llm.errors import BadReply, ContextTooLong
 from backtrail.core.llm.protocol import Message
@@ -35,7 +35,7 @@ contradicts: both cannot be true, and nobody says that anything changed.\
 _MOST_RELATIVES = 4
 _LEAST_SIMILARITY = 0.08
 _LEAST_OVERLAP_TO_SETTLE = 0.2
-_FIGURE_OR_DENIAL = re.compile(r"\d+|\b(?:no|not|never)\b|n['’]t\b")
+_FIGURE_OR_DENIAL = regex(r"\d+|\b(?:no|not|never)\b|n['’]t\b")
 _REPLY_TOKENS = 100
 # The summary comes after the comparisons, and needs a call too.
 _COMPARING_SHARE = 0.98

@@ -5,14 +5,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.json_syntax import Node, parse
 
 Steps = Sequence[str | int]
 
 # The deepest value that is edited: hooks, event, group, hooks, handler, command.
 _OUTLINE_DEPTH = 6
-_INDENT = re.compile(r"^[ \t]+(?=\")", re.MULTILINE)
-_LINE_START = re.compile(r"\r?\n[ \t]*\Z")
+_INDENT = regex(r"^[ \t]+(?=\")", re.MULTILINE)
+_LINE_START = regex(r"\r?\n[ \t]*\Z")
 
 
 class JsonDocument:

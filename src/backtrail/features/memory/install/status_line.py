@@ -2,12 +2,13 @@
 
 import re
 
+from backtrail.base.regexes import regex
 from backtrail.features.memory.install.invocation import flags_of
 from backtrail.features.memory.install.json_document import JsonDocument
 
 _KEY = "statusLine"
 # The user's command runs in the same shell as before. The line break ends any comment in it.
-_PIPELINE = re.compile(r"(.*? statusline) --pass \| \( (.*)\n\)", re.DOTALL)
+_PIPELINE = regex(r"(.*? statusline) --pass \| \( (.*)\n\)", re.DOTALL)
 
 
 def add_status_line(text: str, command: str) -> str:

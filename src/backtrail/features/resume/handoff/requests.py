@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.prompts import (
     PLAN_HANDOFF,
     is_farewell,
@@ -26,7 +27,7 @@ WISHES = "The user's constraints, corrections and later requests"
 LATEST = "Latest request"
 
 _REFUSED = "The user refused"
-_BINDING = re.compile(
+_BINDING = regex(
     r"\b(?:do(?:n['’]?t| not)|never|must(?:n['’]t)?|always|only|instead|actually|avoid|without|make sure"
     r"|ensure|prefer|rather|stop|wrong|should(?:n['’]t| not)|no longer|keep|leave|revert|undo|remember"
     r"|important|i (?:said|meant)|not (?:that|what|the|in|to)|ca(?:n['’]t|nnot)|at (?:most|least))\b"
@@ -34,14 +35,14 @@ _BINDING = re.compile(
     re.IGNORECASE,
 )
 # Most of a long prompt is pasted, so only a plain order counts as a rule in it.
-_ORDER = re.compile(
+_ORDER = regex(
     r"(?i)\b(?:must|never|do not|don['’]t)\b"
     r"|^\W*(?:always|avoid|ensure|important|keep|make sure|no|only|use)\b"
 )
-_REFUSAL = re.compile(r"user (?:said|provided the following reason[^:]*):\s*(.+)", re.DOTALL | re.IGNORECASE)
+_REFUSAL = regex(r"user (?:said|provided the following reason[^:]*):\s*(.+)", re.DOTALL | re.IGNORECASE)
 _LOOK_AT = 200_000
 _SHORT_PASTE = 4
-_ASKS_FOR_NEWS = re.compile(
+_ASKS_FOR_NEWS = regex(
     r"(?i)\W*(?:(?:ok|so|and)\W+)?(?:how(?:['’]s| is| are) .{0,30}(?:going|doing|looking|coming along)"
     r"|(?:any |what['’]s the )?(?:status|updates?|progress|news)|(?:are you|is it) (?:done|there|stuck))"
     r"(?: now| yet)?\W*"

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from backtrail.base import subprocesses
 from backtrail.base.paths import Paths, expand
+from backtrail.base.regexes import regex
 from backtrail.errors import InputError
 
 JobName = Literal["daily", "hourly", "serve"]
@@ -20,13 +21,13 @@ DESCRIPTIONS: dict[JobName, str] = {
     "serve": "Run the backtrail web app",
 }
 
-_TIME = re.compile(r"(\d{1,2})(?:[:.h]?(\d{2})(?::00)?)? ?(?:([ap])\.?m\.?)?")
-_PASSED_AS_IS = re.compile(
+_TIME = regex(r"(\d{1,2})(?:[:.h]?(\d{2})(?::00)?)? ?(?:([ap])\.?m\.?)?")
+_PASSED_AS_IS = regex(
     r"(?:PYTHON)?PATH|LANG|MODEL|OLLAMA_HOST|OPENAI_BASE_URL|(?:BACKTRAIL|HF_HUB)_OFFLINE"
     r"|PG(?:PASSFILE|SERVICEFILE|SSLMODE|SSLROOTCERT|SSLCERT|SSLKEY)"
 )
 # Variables that move an agent's, a plugin's or a cache's folder are named alike.
-_NAMES_A_PLACE = re.compile(r"(?!XDG_RUNTIME_DIR)[A-Z][A-Z0-9_]*_(?:HOME|DIR|DB|CACHE|APPDATA|PORTABLE)")
+_NAMES_A_PLACE = regex(r"(?!XDG_RUNTIME_DIR)[A-Z][A-Z0-9_]*_(?:HOME|DIR|DB|CACHE|APPDATA|PORTABLE)")
 
 
 class Job(Struct, kw_only=True):

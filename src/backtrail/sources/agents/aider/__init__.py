@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.errors import SourceError
 from backtrail.model import Check, Session
 from backtrail.sources.base import Reading, Ref, Source, Warn
@@ -22,11 +23,9 @@ _INPUTS = ".aider.input.history"
 _MAX_FILE_BYTES = 256 << 20
 _DEEPEST = 3
 _MOST_FOLDERS = 5000
-_START = re.compile(r"^# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)[ \t]*$", re.MULTILINE)
-_PROMPT = re.compile(
-    r"^#### (?!<blank>|/(?!(?:ask|code|architect|context) +\S)[\w-]+(?:\s|$)|!)\S", re.MULTILINE
-)
-_INPUT = re.compile(r"^# (\d{4}-[\d :.-]+)\n((?:\+.*\n?)+)", re.MULTILINE)
+_START = regex(r"^# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)[ \t]*$", re.MULTILINE)
+_PROMPT = regex(r"^#### (?!<blank>|/(?!(?:ask|code|architect|context) +\S)[\w-]+(?:\s|$)|!)\S", re.MULTILINE)
+_INPUT = regex(r"^# (\d{4}-[\d :.-]+)\n((?:\+.*\n?)+)", re.MULTILINE)
 
 
 class Chat(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Literal
 
+from backtrail.base.regexes import regex
 from backtrail.sources.events import (
     Command,
     Committed,
@@ -24,17 +25,15 @@ from backtrail.sources.readers.tool_calls import failure, refusal_events
 
 Kind = Literal["typed", "notice", "reply"]
 
-_ASKING = re.compile(r"/(?:ask|code|architect|context)\s+(?=\S)")
-_COMMAND = re.compile(r"!|/[\w-]+(?:\s|\Z)")
-_MODEL = re.compile(r"(?:Main m|M)odel: (\S+) with ")
-_TOKENS = re.compile(r"(\d{1,9}(?:\.\d+)?)(k?) (sent|cache write|cache hit|received)")
-_COMMIT = re.compile(r"Commit ([0-9a-f]{7,40}) (.*)")
-_DECLINED = re.compile(
-    r"(Run shell command|Create new file|Allow edits to file).*\]: [nsd]\w*", re.IGNORECASE
-)
-_ANSWER = re.compile(r"|y(?:es?)?|no?|a(?:ll)?|s(?:kip)?|d(?:on't)?", re.IGNORECASE)
-_OTHERS_APPLIED = re.compile(r"^# The other \d+ SEARCH/REPLACE blocks? w\w+ applied", re.MULTILINE)
-_FENCE = re.compile(r"`{3,}.*|</?(?:source|code|pre|codeblock|sourcecode)>")
+_ASKING = regex(r"/(?:ask|code|architect|context)\s+(?=\S)")
+_COMMAND = regex(r"!|/[\w-]+(?:\s|\Z)")
+_MODEL = regex(r"(?:Main m|M)odel: (\S+) with ")
+_TOKENS = regex(r"(\d{1,9}(?:\.\d+)?)(k?) (sent|cache write|cache hit|received)")
+_COMMIT = regex(r"Commit ([0-9a-f]{7,40}) (.*)")
+_DECLINED = regex(r"(Run shell command|Create new file|Allow edits to file).*\]: [nsd]\w*", re.IGNORECASE)
+_ANSWER = regex(r"|y(?:es?)?|no?|a(?:ll)?|s(?:kip)?|d(?:on't)?", re.IGNORECASE)
+_OTHERS_APPLIED = regex(r"^# The other \d+ SEARCH/REPLACE blocks? w\w+ applied", re.MULTILINE)
+_FENCE = regex(r"`{3,}.*|</?(?:source|code|pre|codeblock|sourcecode)>")
 
 
 def chat_events(

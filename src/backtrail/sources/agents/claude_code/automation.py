@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from backtrail.base.paths import recorded_path
+from backtrail.base.regexes import regex
 from backtrail.sources.events import Facts
 
 # A program opens by telling the model what it is.
-_BRIEFING = re.compile(
+_BRIEFING = regex(
     r"""(?:Hello[^\n]{0,40},[ ])?
     (?: you[ ]are[ ](?:an?|the|continuing) | you[ ](?:watch|observe|will[ ]be[ ]given)
       | your[ ](?:task|job|role)[ ]is)\b""",

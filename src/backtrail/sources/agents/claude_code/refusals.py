@@ -2,6 +2,7 @@
 
 import re
 
+from backtrail.base.regexes import regex
 from backtrail.model import ToolKind
 
 # The second is its wording in a subagent.
@@ -9,7 +10,7 @@ _REJECTED = (
     "The user doesn't want to proceed",
     "Permission for this tool use was denied. The tool use was rejected",
 )
-_WORDS_FOLLOW = re.compile(
+_WORDS_FOLLOW = regex(
     r"[Tt]he user (?:said:\n|provided the following reason for the rejection:)(.*)", re.DOTALL
 )
 _ADDED_BY_THE_CLIENT = "\n\nNote: The user's next message may contain"

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from backtrail.base.paths import recorded_path
+from backtrail.base.regexes import regex
 from backtrail.model import Todo, ToolKind
 from backtrail.sources.agents.claude_code import refusals, work
 from backtrail.sources.events import Event, FileChanged, Plan, Prompt, TodoList, ToolCall, ToolResult
@@ -39,7 +40,7 @@ _TASK_TOOLS = ("TaskCreate", "TaskUpdate")
 _MOST_AWAITED = 64
 # A stopped or backgrounded command must not count as a failed or passed test.
 _NO_OUTCOME = ("The user doesn't want", "[Request interrupted", "Command running in back")
-_SHELL_WORK = re.compile(rb'"(?:gitOperation|bashEditDiff)"')
+_SHELL_WORK = regex(rb'"(?:gitOperation|bashEditDiff)"')
 
 
 class OpenCall(Struct, array_like=True):

@@ -3,6 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.sources.events import Command, Event, Prompt, TurnEnded
 from backtrail.sources.readers.values import mappings, text
 from backtrail.sources.readers.wrappers import Wrappers, tag_text
@@ -24,23 +25,23 @@ _INJECTED = Wrappers(
         "tick",
     )
 )
-_PASTE_MARK = re.compile(r"</?pasted_content(?: id=\"[^\"\n]*\")?>")
-_PASTE = re.compile(r"\n*<pasted_content id=\"[^\"\n]*\">\n?|\n?</pasted_content id=\"[^\"\n]*\">\n*")
+_PASTE_MARK = regex(r"</?pasted_content(?: id=\"[^\"\n]*\")?>")
+_PASTE = regex(r"\n*<pasted_content id=\"[^\"\n]*\">\n?|\n?</pasted_content id=\"[^\"\n]*\">\n*")
 # Older clients did not flag these as their own.
-_UNFLAGGED = re.compile(
+_UNFLAGGED = regex(
     r"""Caveat:[ ]The[ ]messages[ ]below[ ]were[ ]generated[ ]by[ ]the[ ]user[ ]while[ ]running
     | This[ ]session[ ]is[ ]being[ ]continued[ ]from[ ]a[ ]previous[ ]conversation[ ]that[ ]ran[ ]out
     | Stop[ ]hook[ ]feedback:\n | Base[ ]directory[ ]for[ ]this[ ]skill:
     | (?:Unknown[ ](?:skill|slash[ ]command):[ ]\S+ | Tool[ ]loaded\.)\Z""",
     re.VERBOSE,
 )
-_AFTER_NOTIFICATION = re.compile(
+_AFTER_NOTIFICATION = regex(
     r"(?<=-notification>)\s*(?:Read the output file to retrieve|Full transcript available at)[^\n]*"
 )
-_INTERRUPTED = re.compile(r"\[Request interrupted by user[^\]\n]*\]?\s*")
+_INTERRUPTED = regex(r"\[Request interrupted by user[^\]\n]*\]?\s*")
 _PLAN_OPENING = "Implement the following plan:"
 _PLAN_CLOSING = "If you need specific details from before exiting plan mode"
-_TRANSCRIPT_NAME = re.compile(r"[/\\]([\w-]+)\.jsonl")
+_TRANSCRIPT_NAME = regex(r"[/\\]([\w-]+)\.jsonl")
 
 
 class HandedPlan(NamedTuple):

@@ -1,17 +1,17 @@
 """What Claude Code records of the work itself: edits, commits, pull requests, tokens and limits."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
+from backtrail.base.regexes import regex
 from backtrail.sources.events import Committed, Event, FileChanged, LimitSeen, PullRequestOpened, TokensUsed
 from backtrail.sources.readers.values import integer, mapping, mappings, moment, text
 
 Json = dict[str, Any]
 
 _WINDOW_MINUTES = {"five_hour": 5 * 60, "seven_day": 7 * 24 * 60}
-_LEADING_TABS = re.compile(r"^\t+")
-_LEADING_PAIRS = re.compile(r"^(?:  )+")
+_LEADING_TABS = regex(r"^\t+")
+_LEADING_PAIRS = regex(r"^(?:  )+")
 _ALWAYS_TABBED = (".go", "go.mod", "Makefile", ".mk")
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from backtrail.base.regexes import regex
 from backtrail.model import ToolKind
 from backtrail.sources.agents.cline_tasks.evidence import Evidence
 from backtrail.sources.events import (
@@ -46,7 +47,7 @@ _PASSING_REPLIES = ("text", "act_mode_respond")
 _FINAL_REPLIES = ("completion_result", "plan_mode_respond")
 # These come between a call and the request that takes its result to the model.
 _BESIDE_A_CALL = ("checkpoint_created", "checkpoint_saved", "task_progress", "user_feedback")
-_HUNK = re.compile(r"^@@ -\d+(?:,\d+)? \+\d+", re.MULTILINE)
+_HUNK = regex(r"^@@ -\d+(?:,\d+)? \+\d+", re.MULTILINE)
 
 
 class Chat:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backtrail.base.log import log_ignored
+from backtrail.base.regexes import regex
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading
 from backtrail.sources.readers.documents import Json, read_document
@@ -15,9 +16,9 @@ from backtrail.sources.readers.records import decode_embedded
 from backtrail.sources.readers.values import block_text, integer, mappings, nested, text
 
 _ASKS_PERMISSION = ("tool", "command", "use_mcp_server")
-_DENIAL = re.compile(r'^(?:The user denied this operation|\{"status":"denied")', re.MULTILINE)
-_FOLDER = re.compile(r"^# Current (?:Working|Workspace) Directory \((.+)\) Files$", re.MULTILINE)
-_MODEL = re.compile(r"^<model>(.{1,200})</model>$", re.MULTILINE)
+_DENIAL = regex(r'^(?:The user denied this operation|\{"status":"denied")', re.MULTILINE)
+_FOLDER = regex(r"^# Current (?:Working|Workspace) Directory \((.+)\) Files$", re.MULTILINE)
+_MODEL = regex(r"^<model>(.{1,200})</model>$", re.MULTILINE)
 
 
 class Evidence(NamedTuple):

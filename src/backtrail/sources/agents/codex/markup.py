@@ -3,12 +3,13 @@
 import html
 import re
 
+from backtrail.base.regexes import regex
 from backtrail.sources.readers.wrappers import Wrappers, tag_text
 
 # The last reply of a conversation that Codex copied from another agent.
 END_OF_IMPORT = "<EXTERNAL SESSION IMPORTED>"
 # Older apps mark a scheduled run only by how its prompt opens.
-AUTOMATION = re.compile(r"Automation: .*\nAutomation ID: ")
+AUTOMATION = regex(r"Automation: .*\nAutomation ID: ")
 
 _INJECTED = Wrappers(
     (
@@ -29,19 +30,19 @@ _INJECTED = Wrappers(
 )
 PLAN_BLOCK = Wrappers(("proposed_plan",))
 _CITATIONS = Wrappers(("oai-mem-citation",))
-_HANDED_PLAN = re.compile(r"A previous agent produced the plan below to accomplish .*?\n\s*\n(.+)", re.DOTALL)
+_HANDED_PLAN = regex(r"A previous agent produced the plan below to accomplish .*?\n\s*\n(.+)", re.DOTALL)
 _APPROVED_PLAN = "PLEASE IMPLEMENT THIS PLAN:\n"
-_EDITOR_REQUEST = re.compile(r"^## My request(?: for Codex)?:\s*", re.MULTILINE)
-_HEARTBEAT = re.compile(
+_EDITOR_REQUEST = regex(r"^## My request(?: for Codex)?:\s*", re.MULTILINE)
+_HEARTBEAT = regex(
     r"""^<heartbeat(?:\s+\w+="[^"]*")*\s*(?:/>|>.{0,20000}?</heartbeat>)""", re.DOTALL | re.MULTILINE
 )
-_HEARTBEAT_MESSAGE = re.compile(r'\smessage="([^"]*)"')
+_HEARTBEAT_MESSAGE = regex(r'\smessage="([^"]*)"')
 # Lines that the desktop app turns into buttons.
-_DIRECTIVE = re.compile(
+_DIRECTIVE = regex(
     r"^::(?:git-[a-z-]+|inbox-item|archive[a-z-]*|automation-update)\{.*\}[ \t]*$\n?", re.MULTILINE
 )
-_CREATED_PULL_REQUEST = re.compile(r'^::git-create-pr\{[^\n]*?\burl="([^"\n]+)"', re.MULTILINE)
-_IMPORTED_TOOL = re.compile(r"\[(external_agent_tool_\w+)[^\]\n]*\](.*?)(?:\[/\1\]|\Z)", re.DOTALL)
+_CREATED_PULL_REQUEST = regex(r'^::git-create-pr\{[^\n]*?\burl="([^"\n]+)"', re.MULTILINE)
+_IMPORTED_TOOL = regex(r"\[(external_agent_tool_\w+)[^\]\n]*\](.*?)(?:\[/\1\]|\Z)", re.DOTALL)
 
 
 def typed(said: str) -> str:

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from backtrail.base.regexes import regex
+
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`"""
-_TOKEN = re.compile(rf"(?://[^\n]*|/\*.*?(?:\*/|\Z))|({_STRING}|[\w$]+|\S)", re.DOTALL)
-_ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
+_TOKEN = regex(rf"(?://[^\n]*|/\*.*?(?:\*/|\Z))|({_STRING}|[\w$]+|\S)", re.DOTALL)
+_ESCAPE = regex(r"\\(?:u\{([0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
 _SIMPLE_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "\n": ""}
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
 

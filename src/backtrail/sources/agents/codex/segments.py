@@ -1,18 +1,18 @@
 """A rewind ends a thread's rollout and starts another, which names the place that it goes on from."""
 
 import os
-import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
 from backtrail.base.log import log_ignored
+from backtrail.base.regexes import regex
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading, Ref
 from backtrail.sources.events import Continued, Event, Follows
 from backtrail.sources.readers.values import digest, integer, mapping, moment, text
 
-ID_IN_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+ID_IN_NAME = regex(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Segment(NamedTuple):

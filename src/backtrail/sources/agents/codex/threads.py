@@ -1,12 +1,12 @@
 """Thread names and flags, which Codex keeps outside the rollouts."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
 import apsw
 
 from backtrail.base.paths import recorded_path
+from backtrail.base.regexes import regex
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading, Warn
 from backtrail.sources.readers.files import entries, read_side_json
@@ -14,7 +14,7 @@ from backtrail.sources.readers.jsonl import read_objects
 from backtrail.sources.readers.sqlite import columns, query_database
 from backtrail.sources.readers.values import mapping, mappings, text
 
-_STATE_NAME = re.compile(r"state_(\d+)\.sqlite")
+_STATE_NAME = regex(r"state_(\d+)\.sqlite")
 _WANTED = ("id", "name", "title", "first_user_message", "cwd", "thread_source")
 _LONGEST_NAME = 300
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from backtrail.base.regexes import regex
 from backtrail.model import ToolKind
 from backtrail.sources.agents.codex.script import tool_calls
 from backtrail.sources.events import Event, FileChanged, TodoList, ToolCall, ToolResult
@@ -36,9 +37,9 @@ _KINDS: dict[str, ToolKind] = {
     "request_user_input": "question",
     "spawn_agent": "subagent",
 }
-_EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})", re.MULTILINE)
-_STILL_RUNNING = re.compile(r"^Process running with session ID (\d{1,10})", re.MULTILINE)
-_REJECTED = re.compile(
+_EXIT_CODE = regex(r"^(?:Process exited with code|Exit code:) (-?\d{1,10})", re.MULTILINE)
+_STILL_RUNNING = regex(r"^Process running with session ID (\d{1,10})", re.MULTILINE)
+_REJECTED = regex(
     r"""(?:exec[ ]command|patch)[ ]rejected[ ]by[ ]user
     | exec_command[ ]failed.*Rejected\(\W*rejected[ ]by[ ]user""",
     re.VERBOSE | re.DOTALL,

@@ -1,20 +1,20 @@
 """Copilot CLI's `inuse` files say which sessions run; the last events say what they are doing."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from backtrail.base.log import log_ignored
 from backtrail.base.processes import is_same_process
 from backtrail.base.processes.files import lock_holders
+from backtrail.base.regexes import regex
 from backtrail.sources.agents.copilot_cli.transcript import KINDS, Json
 from backtrail.sources.base import LiveSignal
 from backtrail.sources.readers.files import entries, read_side_json
 from backtrail.sources.readers.tail import latest_objects
 from backtrail.sources.readers.values import mapping, moment, nested, text
 
-_LOCK_NAME = re.compile(r"inuse\.(\d{1,10})\.lock")
+_LOCK_NAME = regex(r"inuse\.(\d{1,10})\.lock")
 _AT_REST = ("abort", "session.error", "session.task_complete")
 _OPENED_OR_CLOSED = ("session.start", "session.resume", "session.shutdown")
 _WAITS_FOR = {"question": "question", "plan": "plan approval"}

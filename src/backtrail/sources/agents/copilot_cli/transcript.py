@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, field, json
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.diffs import changed_lines, hunks_of
 from backtrail.model import ToolKind
 from backtrail.sources.agents.copilot_cli.usage import Totals
@@ -51,12 +52,10 @@ _FAMILIES = """
 _KNOWN_FAMILIES = frozenset(_FAMILIES.split())
 _BULKY = ("model.", "system.", "session.usage_", "session.binary_asset")
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_TRUSTED_FOLDER = re.compile(r"Folder (.+) has been added to trusted folders")
-_REFUSAL = re.compile(r"The user rejected this tool call\.?(?:\s*User feedback: (.*))?", re.DOTALL)
-_DIFF_START = re.compile(r"^diff --git ", re.MULTILINE)
-_SHELL_FOOTER = re.compile(
-    r"\n?<(?:shellId: [^<>\n]{1,100} completed|exited) with exit code (-?\d{1,10})>\s*\Z"
-)
+_TRUSTED_FOLDER = regex(r"Folder (.+) has been added to trusted folders")
+_REFUSAL = regex(r"The user rejected this tool call\.?(?:\s*User feedback: (.*))?", re.DOTALL)
+_DIFF_START = regex(r"^diff --git ", re.MULTILINE)
+_SHELL_FOOTER = regex(r"\n?<(?:shellId: [^<>\n]{1,100} completed|exited) with exit code (-?\d{1,10})>\s*\Z")
 
 
 class Row(Struct, rename="camel"):

@@ -7,6 +7,7 @@ from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
 from backtrail.base.log import ignoring
+from backtrail.base.regexes import regex
 from backtrail.errors import SourceError
 from backtrail.sources.agents.cursor.rows import strings
 from backtrail.sources.base import Root
@@ -17,8 +18,8 @@ from backtrail.sources.readers.values import mapping, moment, text
 
 _SUFFIX = ".plan.md"
 _HEAD_CHARACTERS = 2048
-_NAME_LINE = re.compile(r"\A\s*---\s*\n(?:(?!---).*\n)*?name: *(.*)")
-_SERIAL = re.compile(r"[_-][0-9a-f]{8}$")
+_NAME_LINE = regex(r"\A\s*---\s*\n(?:(?!---).*\n)*?name: *(.*)")
+_SERIAL = regex(r"[_-][0-9a-f]{8}$")
 
 
 class PlanFile(NamedTuple):

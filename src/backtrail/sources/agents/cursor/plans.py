@@ -3,12 +3,13 @@
 import re
 from typing import Any, NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.model import Todo
 from backtrail.sources.base import Reading
 from backtrail.sources.readers.files import read_plan_text
 from backtrail.sources.readers.values import mapping, todos
 
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = regex(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 class PlanDocument(NamedTuple):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from backtrail.base.regexes import regex
 from backtrail.sources.base import Reading
 from backtrail.sources.events import Aside, Event, Facts, Prompt, Reply, ToolCall, ToolResult
 from backtrail.sources.readers.cursor_common.messages import reply_text, sent_at, typed_text
@@ -13,8 +14,8 @@ from backtrail.sources.readers.values import block_text, mapping, mappings, text
 
 Json = dict[str, Any]
 
-_WORKSPACE_LINE = re.compile(r"^Workspace Path: (.*\S)", re.MULTILINE)
-_EXIT_CODE = re.compile(r"Exit code: (-?\d{1,10})")
+_WORKSPACE_LINE = regex(r"^Workspace Path: (.*\S)", re.MULTILINE)
+_EXIT_CODE = regex(r"Exit code: (-?\d{1,10})")
 
 
 class Conversation:

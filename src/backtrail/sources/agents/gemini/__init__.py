@@ -1,12 +1,12 @@
 """Gemini CLI: `~/.gemini`, or `$GEMINI_CLI_HOME/.gemini`."""
 
 import os
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.decoding import decode_utf8
 from backtrail.model import Check, Session
 from backtrail.sources.base import Reading, Ref, Source, Warn
@@ -15,7 +15,7 @@ from backtrail.sources.readers.files import entries, file_ref, fingerprint
 from backtrail.sources.registration import Registration
 
 _HEAD_BYTES = 2048
-_SESSION_ID = re.compile(r'"sessionId"\s*:\s*"([^"\\]+)"')
+_SESSION_ID = regex(r'"sessionId"\s*:\s*"([^"\\]+)"')
 
 
 class Chat(NamedTuple):

@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
+from backtrail.base.regexes import regex
 from backtrail.sources.agents.gemini import Chat
 from backtrail.sources.agents.gemini.journal import Journal, Json, is_cancellation, is_placeholder, records
 from backtrail.sources.agents.gemini.projects import project_folder
@@ -20,8 +21,8 @@ from backtrail.sources.readers.values import mapping, mappings, moment, nested, 
 from backtrail.sources.readers.wrappers import Wrappers
 
 _INJECTED = Wrappers(("session_context", "hook_context", "state_snapshot"))
-_SHELL_LINE = re.compile(r"I ran the following shell command:\s*(?:```\w*\n(.*?)\n```)?", re.DOTALL)
-_SLASH_COMMAND = re.compile(r"/[\w:.-]+(?:\s|\Z)")
+_SHELL_LINE = regex(r"I ran the following shell command:\s*(?:```\w*\n(.*?)\n```)?", re.DOTALL)
+_SLASH_COMMAND = regex(r"/[\w:.-]+(?:\s|\Z)")
 _CLIENTS_WORDS = (
     "System: Please continue.",
     "Here is the user's editor context",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from backtrail.base.regexes import regex
 from backtrail.model import ToolKind
 from backtrail.sources.events import Command, Event, Prompt, Reply, ToolResult, TurnEnded
 from backtrail.sources.readers.documents import Json
@@ -28,10 +29,10 @@ _KINDS: dict[str, ToolKind] = {
     "subagent": "subagent",
 }
 _INJECTED = Wrappers(("turn-context", "info-msg"))
-_COMMAND = re.compile(r"/[\w-]+(?:\s|\Z)")
-_REFUSAL = re.compile(r"The user has declined to run this tool")
+_COMMAND = regex(r"/[\w-]+(?:\s|\Z)")
+_REFUSAL = regex(r"The user has declined to run this tool")
 _CANCELLED = "Tool call cancelled by user"
-_REQUEST_FAILED = re.compile(r"Ran into this error: (.*?)\.?(?:\n\nPlease retry.*)?\Z", re.DOTALL)
+_REQUEST_FAILED = regex(r"Ran into this error: (.*?)\.?(?:\n\nPlease retry.*)?\Z", re.DOTALL)
 
 
 def conversation_events(messages: list[Json]) -> Iterator[Event]:

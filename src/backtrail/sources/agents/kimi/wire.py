@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct, json
 
+from backtrail.base.regexes import regex
 from backtrail.model import ToolKind
 from backtrail.sources.base import Reading
 from backtrail.sources.events import (
@@ -41,7 +42,7 @@ _KINDS: dict[str, ToolKind] = {
 _TOKEN_FIELDS = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")
 _OLDER_TOKEN_FIELDS = ("input_other", "output", "input_cache_read", "input_cache_creation")
 _INJECTED = Wrappers(("system", "system-reminder", "git-context"))
-_REFUSAL = re.compile(
+_REFUSAL = regex(
     r'Tool "[^"\n]*" was not run because the user rejected the approval request\.'
     r"(?: Reason: (.*?)(?: Try a different approach — .*)?\Z)?"
     r"|The tool call is rejected by the user\.(?: User feedback: (.*))?",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.model import ToolKind
 from backtrail.sources.events import (
     Command,
@@ -42,10 +43,10 @@ _KINDS: dict[str, ToolKind] = {
     "task": "subagent",
     "subagent": "subagent",
 }
-_PLACEHOLDER_TITLE = re.compile(r"(?:New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z(?: \(fork #\d+\))?")
-_QUOTED_ARGUMENT = re.compile(r'"((?:[^"\\]|\\"|\\(?!"))*)"')
+_PLACEHOLDER_TITLE = regex(r"(?:New|Child) session - \d{4}-\d\d-\d\dT[\d:.]+Z(?: \(fork #\d+\))?")
+_QUOTED_ARGUMENT = regex(r'"((?:[^"\\]|\\"|\\(?!"))*)"')
 _TOKEN_FIELDS = ("input", "output+reasoning", "cache.read", "cache.write")
-_REFUSAL = re.compile(
+_REFUSAL = regex(
     r"(?:Error: )?The user (?:rejected permission to use this specific|declined this) tool call"
     r"(?: with the following feedback: (.*))?",
     re.DOTALL,

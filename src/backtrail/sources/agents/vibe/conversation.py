@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from backtrail.base.regexes import regex
 from backtrail.model import ToolKind
 from backtrail.sources.events import (
     Command,
@@ -43,8 +44,8 @@ _KINDS: dict[str, ToolKind] = {
 }
 _CANCELLED = "<user_cancellation>"
 # Stopping a call that was running gives other words.
-_OLDER_REFUSAL = re.compile(rf"{_CANCELLED}(?!Tool execution interrupted)|User rejected the tool call")
-_OLDER_REPORT = re.compile(r"command: .*?\nstdout: (.*)\nstderr: (.*)\nreturncode: 0\Z", re.DOTALL)
+_OLDER_REFUSAL = regex(rf"{_CANCELLED}(?!Tool execution interrupted)|User rejected the tool call")
+_OLDER_REPORT = regex(r"command: .*?\nstdout: (.*)\nstderr: (.*)\nreturncode: 0\Z", re.DOTALL)
 
 
 def entry_events(history: list[Json], latest_turn: Json) -> Iterator[Event]:

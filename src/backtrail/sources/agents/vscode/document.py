@@ -2,13 +2,13 @@
 
 import codecs
 import os
-import re
 from collections.abc import Iterator
 from typing import Any, TypedDict
 
 import msgspec
 from msgspec import Raw, Struct
 
+from backtrail.base.regexes import regex
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading
 from backtrail.sources.readers.records import BROKEN, BadRecord, decode, decode_any
@@ -17,7 +17,7 @@ MAX_RECORD_BYTES = 256 << 20
 TOO_LONG = "over 256 MB"
 
 _REPLACE, _SET, _PUSH, _UNSET = range(4)
-_ADDS_REQUEST = re.compile(rb'\{"kind": ?2, ?"k": ?\["requests"\], ?"v"')
+_ADDS_REQUEST = regex(rb'\{"kind": ?2, ?"k": ?\["requests"\], ?"v"')
 
 
 # Most of a file is rendered prompts, attachments and edits. Decoding leaves out what is not named here.

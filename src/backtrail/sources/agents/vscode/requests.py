@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from backtrail.base.paths import recorded_path
+from backtrail.base.regexes import regex
 from backtrail.sources.agents.vscode.tools import questions, todo_items, tool_kind
 from backtrail.sources.events import (
     Aside,
@@ -33,8 +34,8 @@ _DENIED, _SKIPPED = 0, 5
 _QUESTIONS = ("confirmation", "elicitationSerialized", "questionCarousel", "planReview")
 _EDITS = ("textEditGroup", "notebookEditGroup", "externalEdit")
 _TOKEN_FIELDS = ("promptTokens", "outputTokens+completionTokens")
-_BARE_FENCE = re.compile(r"\s*`{3,}[\w+#-]*\s*")
-_FILE_LINK = re.compile(r"\[\]\(([^()\s]{1,2000})\)")
+_BARE_FENCE = regex(r"\s*`{3,}[\w+#-]*\s*")
+_FILE_LINK = regex(r"\[\]\(([^()\s]{1,2000})\)")
 
 
 def shown_requests(document: Json) -> list[Json]:

@@ -1,18 +1,18 @@
 """Finding chats in a `User` folder, and choosing among the copies of each."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from backtrail.base.log import log_ignored
+from backtrail.base.regexes import regex
 from backtrail.errors import SourceError
 from backtrail.sources.base import Reading, Ref, Warn
 from backtrail.sources.readers.files import entries, file_ref, fingerprint
 
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = regex(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TRANSCRIPTS = ("GitHub.copilot-chat/transcripts", "github.copilot-chat/transcripts")
 
 

@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from backtrail.base.clock import SHORT_MONTHS
+from backtrail.base.regexes import regex
 from backtrail.sources.readers.wrappers import Wrappers, tag_text
 
 _INJECTED = Wrappers(
@@ -26,11 +27,11 @@ _INJECTED = Wrappers(
     )
 )
 _OPENING, _CLOSING = "<user_query>", "</user_query>"
-_TIME = re.compile(
+_TIME = regex(
     r"([a-z]{3})[a-z]* (\d\d?), (\d{4}),?(?: at)? (\d\d?):(\d\d)(?::\d\d)?\s*([ap]m)?"
     r"\s*\((?:utc|gmt)(?:([+-])(\d\d?)(?::?(\d\d))?)?\)"
 )
-_PLACEHOLDER = re.compile(r"^\[REDACTED\]$|(?<!\S)\[REDACTED\]\s*\Z", re.MULTILINE)
+_PLACEHOLDER = regex(r"^\[REDACTED\]$|(?<!\S)\[REDACTED\]\s*\Z", re.MULTILINE)
 
 
 def typed_text(message: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from backtrail.base.regexes import regex
 from backtrail.sources.base import Reading
 from backtrail.sources.events import Event, Prompt, Reply, ToolResult, TurnEnded
 from backtrail.sources.readers.cursor_common.messages import reply_text, sent_at, typed_text
@@ -16,9 +17,9 @@ from backtrail.sources.readers.values import block_text, mapping, mappings, text
 
 Json = dict[str, Any]
 
-_SPEAKER = re.compile(r"^(user|assistant):[ \t]*$", re.MULTILINE)
-_BLOCK = re.compile(r"^\[(Thinking|Tool call|Tool result)\](.*)((?:\n(?:[ \t].*)?$)*)", re.MULTILINE)
-_ARGUMENT = re.compile(r"^[ \t]{1,4}(\w+)(?:: ?|=)(.*)", re.MULTILINE)
+_SPEAKER = regex(r"^(user|assistant):[ \t]*$", re.MULTILINE)
+_BLOCK = regex(r"^\[(Thinking|Tool call|Tool result)\](.*)((?:\n(?:[ \t].*)?$)*)", re.MULTILINE)
+_ARGUMENT = regex(r"^[ \t]{1,4}(\w+)(?:: ?|=)(.*)", re.MULTILINE)
 
 
 def transcript_events(path: str, conversation: str, reading: Reading) -> Iterator[Event]:

@@ -6,11 +6,12 @@ import re
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from backtrail.base.regexes import regex
 from backtrail.sources.readers.records import decode_embedded
 from backtrail.sources.readers.values import mapping, text
 
-_URI = re.compile(r"([A-Za-z][\w+.-]+):(?://([^/?#]*))?([^?#]*)")
-_DRIVE = re.compile(r"/?([A-Za-z]):([/\\].*)?", re.DOTALL)
+_URI = regex(r"([A-Za-z][\w+.-]+):(?://([^/?#]*))?([^?#]*)")
+_DRIVE = regex(r"/?([A-Za-z]):([/\\].*)?", re.DOTALL)
 _WSL_SERVERS = ("wsl.localhost", "wsl$")
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from backtrail.base.paths import is_within
+from backtrail.base.regexes import regex
 from backtrail.model import Session
 from backtrail.sources.events import Event, Facts, ToolCall
 from backtrail.sources.readers.editors.places import Place, Uri, parse_uri
@@ -16,8 +17,8 @@ from backtrail.sources.readers.files import read_side_json
 from backtrail.sources.readers.settings_files import read_setting
 from backtrail.sources.readers.values import mapping, mappings, text
 
-_HEX_NAME = re.compile(r"(?<=\+)(?:[0-9a-f]{2}){8,}(?=@|$)")
-_SPELLED_NAME = re.compile(r"‹(.*?)›")
+_HEX_NAME = regex(r"(?<=\+)(?:[0-9a-f]{2}){8,}(?=@|$)")
+_SPELLED_NAME = regex(r"‹(.*?)›")
 
 
 class Window(NamedTuple):
