@@ -192,7 +192,7 @@ def test_code_is_found_in_the_session_that_wrote_it(history, find):
     history.claude("Try").edit("a.py", old="pass\n", new="spoolBody()\n", failed=True)
     assert find.ids("spoolBody")[0] == wrote.id
     hit = find.one("spoolBody", within="code")
-    assert (hit.id, hit.turn, hit.snippet) == (wrote.id, 2, "def spoolBody():")
+    assert (hit.id, hit.turn, hit.snippet) == (wrote.id, 2, "def spoolBody(): pass")
 
 
 def test_a_period_limits_the_turns_of_a_session_that_ran_for_days(history, find):

@@ -1,3 +1,4 @@
+import io
 import sys
 from typing import Any
 
@@ -34,7 +35,7 @@ def command(words: tuple[str, ...], limit: int, as_json: bool, **filters: Any) -
 
     error = " ".join(words)
     if error == "-" or not (words or sys.stdin.isatty()):
-        error = click.get_text_stream("stdin", "utf-8-sig", "replace").read(MAX_ERROR_CHARACTERS + 1)
+        error = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "replace").read(MAX_ERROR_CHARACTERS + 1)
     with options.open_workspace() as workspace:
         found = find_fixes(workspace, error, Filters(**filters), limit=limit)
         workspace.complete = found.complete

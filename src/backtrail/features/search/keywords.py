@@ -3,7 +3,7 @@
 import heapq
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import pairwise
 from operator import itemgetter
 
@@ -83,6 +83,7 @@ class KeywordScorer:
         self._verbatim_blocks = verbatim.blocks if verbatim else set()
         self._terms = [term for term in wanted if term.forms]
         self._worth = sum(term.value for term in self._terms)
+        self._runs = {id(form): _runs(form.chunks) for term in self._terms for form in term.forms}
         self.candidates: dict[int, Candidate] = {}
         self._chunk_worth: dict[int, dict[int, float]] = {}
         self._most_held = 0.0
@@ -133,32 +134,39 @@ class KeywordScorer:
         usual = sum(characters for _, characters in sizes.values()) / max(len(sizes), 1) or 1
         for term in sorted(self._terms, key=lambda term: -term.value):
             counts: dict[int, float] = {}
+            shares: dict[int, float] = {}
             for form in sorted(term.forms, key=lambda form: -form.value):
-                share = form.value / self._worth
-                for owner, first, count in _by_owner(form.chunks):
-                    if owner not in candidates:
-                        match = Match(chunk=first, coverage=share * _LANE_WEIGHTS[lane_of(first)])
-                        candidates[owner] = Candidate(owner=owner, matches=[match])
-                    if owner not in counts:
-                        candidates[owner].ceiling += share
-                    counts[owner] = max(count * form.weight, counts.get(owner, 0))
-            value = term.weight * rarity(len(counts), len(sizes))
+                runs = self._runs[id(form)]
+                own = {owner: (end - start) * form.weight for owner, (start, end) in runs.items()}
+                self._add_candidates(form, own.keys() - candidates.keys())
+                for owner in own.keys() & counts.keys():
+                    own[owner] = max(own[owner], counts[owner])
+                counts |= own
+                shares = dict.fromkeys(own, form.value / self._worth) | shares
+            value, term_share = term.weight * rarity(len(counts), len(sizes)), term.value / self._worth
             for owner, frequency in counts.items():
                 chunks, characters = sizes[owner]
                 candidate = candidates[owner]
+                candidate.ceiling += shares[owner]
                 candidate.whole += value * _saturate(frequency, characters / usual)
                 if frequency > 1 and frequency >= chunks * _KEY_WORD_SHARE:
-                    candidate.key_words += term.value / self._worth
+                    candidate.key_words += term_share
+
+    def _add_candidates(self, form: Form, owners: set[int]) -> None:
+        share, runs = form.value / self._worth, self._runs[id(form)]
+        for owner in sorted(owners):
+            first = form.chunks[runs[owner][0]]
+            match = Match(chunk=first, coverage=share * _LANE_WEIGHTS[lane_of(first)])
+            self.candidates[owner] = Candidate(owner=owner, matches=[match])
 
     def _weigh_chunks(self, candidate: Candidate) -> None:
         """Find how much of the query each of its chunks holds, and give it the best one."""
-        first, end = candidate.owner << OWNER_SHIFT, candidate.owner + 1 << OWNER_SHIFT
         worth: dict[int, float] = {}
         for term in self._terms:
             values: dict[int, float] = {}
             for form in sorted(term.forms, key=lambda form: form.value):
-                own = form.chunks[bisect_left(form.chunks, first) : bisect_left(form.chunks, end)]
-                values.update(dict.fromkeys(own, form.value))
+                start, end = self._runs[id(form)].get(candidate.owner, (0, 0))
+                values |= dict.fromkeys(form.chunks[start:end], form.value)
             for chunk in values.keys() & worth.keys():
                 values[chunk] += worth[chunk]
             worth.update(values)
@@ -200,16 +208,9 @@ class KeywordScorer:
         return strength, coverage
 
     def _score_output(self) -> None:
-        worth: Counter[int] = Counter()
-        for term in self._terms:
-            values: dict[int, float] = {}
-            for form in sorted(term.forms, key=lambda form: form.value):
-                values.update(dict.fromkeys(form.blocks, form.value))
-            worth.update(values)
-        if not worth:
-            return
-        owners, unread = self._scope.block_owners, _CLOSE_BLOCKS
         best = max((each.matches[0].coverage for each in self.candidates.values()), default=0)
+        worth, unread = self._weigh_blocks(best), _CLOSE_BLOCKS
+        owners = self._scope.block_owners if worth else {}
         seen = set()
         for block, value in worth.most_common():
             coverage, owner = value / self._worth, owners[block]
@@ -228,6 +229,21 @@ class KeywordScorer:
                 self.candidates[owner] = Candidate(owner=owner, matches=[match])
             seen.add(owner)
 
+    def _weigh_blocks(self, best: float) -> Counter[int]:
+        """How much of the query each block holds. `best` is the coverage of the best chunk."""
+        blocks = set().union(*(form.blocks for term in self._terms for form in term.forms))
+        if blocks and best >= _LANE_WEIGHTS[Lane.ERRORS] and not self._scope.only_output:
+            # No output can lead, so it matters only where nothing else matched, or for the very text.
+            owners, known = self._scope.block_owners, self.candidates
+            blocks = {block for block in blocks if owners[block] not in known} | self._verbatim_blocks
+        worth: Counter[int] = Counter()
+        for term in self._terms:
+            values: dict[int, float] = {}
+            for form in sorted(term.forms, key=lambda form: form.value):
+                values |= dict.fromkeys(form.blocks & blocks, form.value)
+            worth.update(values)
+        return worth
+
     def _is_certain(self, block: int) -> bool:
         """Whether a block surely holds a term. For a run of words the index only knows that each is in it."""
         return any(form.is_checked and block in form.blocks for term in self._terms for form in term.forms)
@@ -242,14 +258,15 @@ class KeywordScorer:
             )
 
 
-def _by_owner(chunks: list[int]) -> Iterator[tuple[int, int, int]]:
-    """Each owner, its first chunk and how many it has. The ids are in order, so it jumps between owners."""
-    start = 0
-    while start < len(chunks):
+def _runs(chunks: list[int]) -> dict[int, tuple[int, int]]:
+    """Where each owner's chunks start and end. The ids are in order, so it jumps from owner to owner."""
+    runs, start, total = {}, 0, len(chunks)
+    while start < total:
         owner = chunks[start] >> OWNER_SHIFT
         end = bisect_left(chunks, owner + 1 << OWNER_SHIFT, start)
-        yield owner, chunks[start], end - start
+        runs[owner] = start, end
         start = end
+    return runs
 
 
 def _saturate(frequency: float, length: float) -> float:

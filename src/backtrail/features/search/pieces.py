@@ -58,7 +58,8 @@ def session_pieces(store: Store, row: SessionRow) -> dict[Lane, list[Piece]]:
 
 
 def _described(store: Store, row: SessionRow) -> Iterator[Piece]:
-    for title in (row.chosen, row.user_title, row.generated, row.agent_title, row.subject):
+    # Not `row.subject`: it quotes a prompt or a commit, whose words would then count twice.
+    for title in (row.chosen, row.user_title, row.generated, row.agent_title):
         yield Piece(0, "title", title or "")
     yield Piece(0, "summary", summary_text(store, row.pk) or "")
     items = sessions.work_items(store, row.pk)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from backtrail.features.search.nearness import Nearness
 
 _BEST_CHUNK = 0.75
-_WHOLE = 0.25
+_WHOLE = 0.4
 _COVERAGE = 0.5
 _MEANING = 1.6
 _DOUBT = 40

@@ -99,8 +99,8 @@ def _occurrences(scope: SearchScope, signature: Signature, notices: list[str]) -
             break
         texts = {number: text for b in blocks[row.pk] for number, text in block_outputs(scope, b).items()}
         numbers = {number for number, text in texts.items() if signature.find(text)}
-        for chunk in scope.period.load_chunks(chunks[row.pk]).values():
-            numbers.update(mark.turn for mark in chunk.marks if mark.label == "prompt")
+        for stored in scope.period.load_chunks(chunks[row.pk]).values():
+            numbers.update(mark.turn for mark in stored.marks if mark.label == "prompt")
         found += _in_session(scope, row, sorted(numbers), signature)
     return found
 
