@@ -112,7 +112,7 @@ def main() -> NoReturn:
     code: int | None = None
 
     def leave() -> None:
-        """It runs last of all at exit. What is left then only frees memory, for a tenth of a search's time."""
+        """It runs last at exit. What would follow only frees memory, in a tenth of a search's time."""
         with suppress(OSError, ValueError, AttributeError):
             sys.stdout.flush()
             sys.stderr.flush()

@@ -20,6 +20,7 @@ _HEADING = regex(r"# +([^\n]{1,200})\n\n")
 _FORGE_LINK = regex(r"https?://\S+?/(pull|merge_requests|issues)/(\d+)\S*")
 _LINK = regex(r"https?://\S+")
 _LINK_AT_THE_END = regex(r"(?m)^(.*?)[ ,:]*https?://\S+ *$")
+_UNSPACED = regex(r"([\u3040-\u30ff\u4e00-\u9fff])")
 _TERM = regex(r"(?<![\w/.])[^\W\d][\w-]{3,}(?![\w/:])")
 _TRUNKS = ("", "HEAD", "develop", "main", "master", "trunk")
 _COMPOUND = regex(r"\b[a-z]+(?:-[a-z]+)+")
@@ -102,7 +103,8 @@ def choose_subject(course: Course) -> Subject | None:
 
 def topic_words(text: str) -> frozenset[str]:
     """The words that say what a text is about. In a script without spaces, each character is one."""
-    spaced = re.sub(r"([\u3040-\u30ff\u4e00-\u9fff])", r" \1\1\1 ", _LINK.sub("", text[:2000]))
+    plain = _LINK.sub("", text[:2000])
+    spaced = plain if plain.isascii() else _UNSPACED.sub(r" \1\1\1 ", plain)
     words = words_of(spaced) - _COMMON
     # Two common words may make a name.
     words |= {name for name in _COMPOUND.findall(spaced.lower()) if words_of(name) <= _COMMON}

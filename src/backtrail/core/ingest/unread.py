@@ -7,12 +7,14 @@ from pathlib import Path
 
 from backtrail.base.log import ignoring
 from backtrail.base.regexes import regex
-from backtrail.core.ingest.scan import Listing, Scan
+from backtrail.core.ingest.scan import Listing, Scan, place_of_root
 from backtrail.sources.base import Ref
 from backtrail.sources.readers import latest_exchange
 from backtrail.sources.readers.files import entries
+from backtrail.sources.readers.memo import Memo
 from backtrail.sources.readers.sqlite import last_written
 from backtrail.sources.readers.unrecognised_files import NOT_ENTERED
+from backtrail.sources.readers.values import digest
 from backtrail.store import empty_sessions
 from backtrail.store.database import Store
 
@@ -56,12 +58,15 @@ class _Survey:
         if self._source.owns_folders:
             paths.update(_newest_files(self._source.folders(), _MOST_ENTRIES * factor))
         suspects = sorted(filter(None, map(self._suspect, paths)), reverse=True)
-        for _, path, since in suspects[: _MOST_OPENED * factor]:
-            if path.endswith(latest_exchange.DATABASE_SUFFIXES):
-                if table := latest_exchange.table_with_exchange_after(path, since):
-                    return f"the table `{table}` of {path}"
-            elif latest_exchange.has_exchange_after(path, since):
-                return path
+        root = self._source.root
+        cleared = Memo[bool](root.cache, f"{self._source.name}-cleared", place_of_root(root), bool)
+        for written, path, since in suspects[: _MOST_OPENED * factor]:
+            key = str(digest(f"{path} {written} {since}"))
+            if (factor > 1 or key not in cleared.known) and (place := _place_of_exchange(path, since)):
+                return place
+            cleared.current[key] = True
+        if factor == 1:
+            cleared.save()
         return None
 
     def _modified(self, path: str) -> float:
@@ -86,6 +91,13 @@ class _Survey:
             written = last_written(path) if is_database else os.stat(path).st_mtime
             return (written, path, since) if written > since else None
         return None
+
+
+def _place_of_exchange(path: str, since: float) -> str | None:
+    if not path.endswith(latest_exchange.DATABASE_SUFFIXES):
+        return path if latest_exchange.has_exchange_after(path, since) else None
+    table = latest_exchange.table_with_exchange_after(path, since)
+    return f"the table `{table}` of {path}" if table else None
 
 
 def _newest_files(folders: Iterable[Path], most_entries: int) -> Iterator[str]:
