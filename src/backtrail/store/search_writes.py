@@ -123,9 +123,11 @@ def credited_turns(store: Store, session: int, first: int, end: int | None, only
 
 _IS_EDIT = "kind IS 'edit' AND status IS NOT 'failed' AND paths IS NOT NULL"
 _IS_COMMAND = "role = 'command' OR coalesce(kind, '') IN ('shell', 'other', 'edit')"
+# Each such call repeats the whole list, which is indexed once with the session.
+_WRITES_TODOS = "coalesce(tool, '') LIKE '%todo%' OR tool IS 'update_plan'"
 LANE_TURNS = {
     Lane.PROSE: f"NOT ({_IS_COMMAND}) AND tool IS NOT 'error'",
-    Lane.COMMANDS: f"({_IS_COMMAND}) AND NOT ({_IS_EDIT})",
+    Lane.COMMANDS: f"({_IS_COMMAND}) AND NOT ({_IS_EDIT}) AND NOT ({_WRITES_TODOS})",
     Lane.FILES: _IS_EDIT,
     Lane.ERRORS: "tool IS 'error' AND kind IS NULL OR status IS 'failed' AND output_block IS NOT NULL",
     Lane.CODE: "key IN (SELECT turn_key FROM edits WHERE edits.session = ?1 AND hunks IS NOT NULL)",

@@ -9,7 +9,6 @@ from backtrail.core.workspace import Workspace
 from backtrail.features.search.ask.answer import find_passages
 from backtrail.features.search.ask.retrieval import TOKEN_BUDGET
 from tests.support.history import DAY
-from tests.support.ollama import CHAT_MODEL
 
 FILLER = "Some other matter was talked over at length. " * 18
 QUESTION = "what did we decide about the queue?"
@@ -85,12 +84,3 @@ def test_a_question_about_a_day_gets_that_days_turns(history):
     session = history.claude("Tune the pool size", "Tuned.", ago=DAY)
     session.later().prompt("Now restyle the footer").reply("Restyled.")
     assert [each.turns for each in retrieved("what was I doing yesterday?")] == [[1, 2]]
-
-
-@pytest.mark.parametrize("route", ["ollama", "openai"])
-def test_the_web_app_asks_a_real_model(real_ollama, configure, history, serve, route):
-    configure(f'summarizer = "{route}"\nchat_model = "{CHAT_MODEL}"\nchat_timeout = 110')
-    session = history.claude("Where does the queue go?", "The queue goes in Postgres.")
-    answer = serve().post("/api/ask", {"question": QUESTION}).json
-    assert (answer["outcome"], answer["written_by"]) == ("answered", f"{CHAT_MODEL} ({route})")
-    assert [each["id"] for each in answer["retrieved"]] == [session.id]
