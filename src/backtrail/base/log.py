@@ -9,7 +9,9 @@ from contextlib import contextmanager
 def log_step(message: str, since: float | None = None) -> None:
     """`since` is the `time.monotonic()` at which the step began."""
     # Importing logging is slow, and until someone has, nobody can have asked for these.
-    if logging := sys.modules.get("logging"):
+    if "logging" in sys.modules:
+        import logging  # waits if another thread is still importing it
+
         took = "" if since is None else f" in {(time.monotonic() - since) * 1000:.0f} ms"
         logging.getLogger("backtrail").info("%s%s", message, took)
 
