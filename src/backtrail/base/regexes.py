@@ -5,12 +5,12 @@ from typing import Any, AnyStr, cast
 
 
 class _Later:
-    def __init__(self, pattern: str | bytes, flags: int) -> None:
-        self._source = pattern, flags
+    def __init__(self, pattern: Any, flags: int) -> None:
+        self._pattern, self._flags = pattern, flags
 
     def __getattr__(self, name: str) -> Any:
         # Kept, so that the next use costs no more than a compiled pattern's.
-        value = self.__dict__[name] = getattr(re.compile(*self._source), name)
+        value = self.__dict__[name] = getattr(re.compile(self._pattern, self._flags), name)
         return value
 
 

@@ -4,8 +4,10 @@ import re
 
 import click
 
+from backtrail.base.regexes import regex
+
 # `-` is standard input and `--` ends the options. A mistyped long option stays an error.
-_OPTION = re.compile(r"--?|-(?:[hvn]|v?n[0-9]+|vn)|--[a-z][a-z-]*(?:=.*)?", re.DOTALL)
+_OPTION = regex(r"--?|-(?:[hvn]|v?n[0-9]+|vn)|--[a-z][a-z-]*(?:=.*)?", re.DOTALL)
 
 
 class PastedWordsCommand(click.Command):

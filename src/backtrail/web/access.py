@@ -2,7 +2,6 @@
 
 import html
 import os
-import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,13 +10,14 @@ from pathlib import Path
 from backtrail.base.locks import exclusive
 from backtrail.base.log import ignoring
 from backtrail.base.paths import Paths, write_private
+from backtrail.base.regexes import regex
 from backtrail.base.text.decoding import decode_saved
 from backtrail.errors import InputError
 
 ADDRESS = "127.0.0.1"
 DEFAULT_PORT = 7788
 
-_TOKEN = re.compile(r"[A-Za-z0-9_-]{16,200}")
+_TOKEN = regex(r"[A-Za-z0-9_-]{16,200}")
 _MOST_BYTES = 4096
 
 

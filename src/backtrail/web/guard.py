@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backtrail.base.log import log_ignored
 from backtrail.base.paths import Paths
+from backtrail.base.regexes import regex
 from backtrail.errors import BacktrailError
 from backtrail.web.access import read_token
 from backtrail.web.responses import door, is_api, json_error
@@ -17,7 +18,7 @@ from backtrail.web.responses import door, is_api, json_error
 MAX_URL_BYTES = 32 << 10
 MAX_HEADER_BYTES = 64 << 10
 
-_LOCAL_HOST = re.compile(r"(?:localhost\.?|127\.0\.0\.1|\[::1\])(?::[0-9]{1,5})?", re.IGNORECASE)
+_LOCAL_HOST = regex(r"(?:localhost\.?|127\.0\.0\.1|\[::1\])(?::[0-9]{1,5})?", re.IGNORECASE)
 # No frame-ancestors: VS Code's Simple Browser is a cross-site frame. A frame without the token shows nothing.
 _HEADERS = {
     "Content-Security-Policy": (

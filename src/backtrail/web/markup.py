@@ -6,13 +6,14 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from backtrail.base.regexes import regex
 from backtrail.core.pages.export import is_markdown, speaker
 from backtrail.core.pages.links import session_url, url
 from backtrail.features.search.ask.shapes import Answer
 from backtrail.features.search.results import Hit
 
-_CITATION = re.compile(r"\[(\d{1,9})\]")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_CITATION = regex(r"\[(\d{1,9})\]")
+_ISO_DATE = regex(r"\d{4}-\d\d-\d\d")
 _MOST_MARKS = 8
 _IN_MARKDOWN = ("reply", "plan", "summary")
 # Noncharacters, which stand for the marks while a snippet passes through the Markdown parser.

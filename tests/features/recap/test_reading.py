@@ -66,7 +66,7 @@ def test_the_question_that_a_reply_leaves(reply, question):
     [
         (
             "I fixed the rounding in two places:\n- cart\n- tax\n\nRun:\n```\na\nb\n```",
-            "I fixed the rounding in two places.",
+            "I fixed the rounding in two places: cart; tax.",
         ),
         ("Committed as:\n```\nabc1234 Fix rounding\n```", "Committed as `abc1234 Fix rounding`."),
         ("## Summary\nHere is the query:\n```\na\nb\n```\nIt now uses the index.", "It now uses the index."),

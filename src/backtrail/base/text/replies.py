@@ -37,6 +37,7 @@ _LEFT_OPEN = regex(
     r"|(?:deferred|remaining|next steps?|follow-?ups?|to-?do)(?=[ *]*(?::|$)))"
     r"\b[^:\n]{0,60}?)[ *]*(?::[ *]*|$)"
 )
+_AFTER_CONJUNCTION = regex(r"(,|\b(?:or|and));")
 _NOTHING = regex(r"(?i)\W*(?:none|nothing|n/a)\b")
 
 
@@ -70,7 +71,7 @@ def closing_question(reply: str) -> str | None:
         else:
             said = []
     if said and choices and _OFFERS_CHOICES.search(said[-1]):
-        return f"{said[-1]} {'; '.join(choices)}"
+        return said[-1] + " " + _AFTER_CONJUNCTION.sub(r"\1", "; ".join(choices))
     for after, sentence in enumerate(reversed(said[-_MOST_SENTENCES_AFTER - 1 :])):
         # One that the reply goes on from may be rhetorical.
         if _is_question(sentence) and (not after or _ADDRESSES_USER.search(sentence)):

@@ -9,6 +9,8 @@ from typing import Any
 
 import apsw
 
+from backtrail.base.regexes import regex
+
 TOKENIZER = "porter unicode61 remove_diacritics 2"
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul have no spaces to go by, so each character is a term.
@@ -16,10 +18,10 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 # Compiling these two takes a while, so it is left to the first text that has one of their leading bytes.
 _UNSPACED_RUN = f"[{_UNSPACED}]+"
 _WORD = f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]|[\u0300-\u036f])+"
-_UNSPACED_LEAD = re.compile(b"[\xe0\xe1\xe3-\xed\xef]")
+_UNSPACED_LEAD = regex(b"[\xe0\xe1\xe3-\xed\xef]")
 _SPACED_WORD = "(?:[^\\W_]|[\u0300-\u036f])+"
 _ASCII_WORD = "[A-Za-z0-9]+"
-_HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
+_HUMP = regex(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
 _LONGEST_IDENTIFIER = 80
 _SEPARATORS = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
 

@@ -1,6 +1,5 @@
 """Edits for a reader: grouped by file, and each diff as numbered, coloured lines."""
 
-import re
 from collections.abc import Iterable, Iterator
 from html import escape
 from itertools import groupby, takewhile
@@ -9,11 +8,12 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.diffs import hunks_of
 from backtrail.model import Edit
 
-_HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
-_TOKEN = re.compile(r"\w+|\s+|.")
+_HUNK_HEADER = regex(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
+_TOKEN = regex(r"\w+|\s+|.")
 _KINDS = {"+": "added", "-": "removed", "@": "hunk", "\\": "remark"}
 # A line that keeps less than this share of its text was replaced rather than changed.
 _LEAST_KEPT = 0.4

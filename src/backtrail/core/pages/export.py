@@ -1,15 +1,15 @@
 """A session as a Markdown document or one self-contained HTML page."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.amounts import usage_words
 from backtrail.core.pages.diffs import by_file
 from backtrail.model import Commit, Edit, PullRequest, SessionDetail, Turn
 
-_INLINE_MARKUP = re.compile(r"([\\`*_\[\]<>&#])")
-_BACKTICKS = re.compile(r"`+")
+_INLINE_MARKUP = regex(r"([\\`*_\[\]<>&#])")
+_BACKTICKS = regex(r"`+")
 _TODO_MARKS = {
     "done": "[x] ",
     "cancelled": "(cancelled) ",

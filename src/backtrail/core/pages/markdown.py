@@ -1,6 +1,5 @@
 """Transcript Markdown as HTML. Raw HTML, images and links that are not plain web links stay text."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -8,13 +7,15 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from backtrail.base.regexes import regex
+
 # The parser is slow on very long input, which is a paste rather than prose anyway.
 MAX_MARKDOWN_CHARACTERS = 100_000
 
-_TASK = re.compile(r"\[([ xX])\] +")
-_TASK_IN_A_LINE = re.compile(r"(?<!\S)[-*] \[([ xX])\](?= )")
-_HEADING_IN_A_LINE = re.compile(r"^#{1,6} |(?<= )#{2,6} ")
-_BEGINS_IN_CODE = re.compile(r"[^`]*[^`\s(\[*\"/]`(?:[\s,.:;)*]|$)")
+_TASK = regex(r"\[([ xX])\] +")
+_TASK_IN_A_LINE = regex(r"(?<!\S)[-*] \[([ xX])\](?= )")
+_HEADING_IN_A_LINE = regex(r"^#{1,6} |(?<= )#{2,6} ")
+_BEGINS_IN_CODE = regex(r"[^`]*[^`\s(\[*\"/]`(?:[\s,.:;)*]|$)")
 
 
 class _Parser(MarkdownIt):

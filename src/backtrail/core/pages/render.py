@@ -1,6 +1,5 @@
 """The Jinja environment. Everything is escaped unless a filter here made it safe."""
 
-import re
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
@@ -13,6 +12,7 @@ from markupsafe import Markup, escape
 
 from backtrail.base import clock
 from backtrail.base.paths import recorded_path, shorten_home
+from backtrail.base.regexes import regex
 from backtrail.base.text import amounts
 from backtrail.base.text.prose import clip, count
 from backtrail.core.pages.diffs import by_file, render_diff
@@ -21,7 +21,7 @@ from backtrail.core.sessions.changes import NOT_KEPT, NOT_RECORDED, relative_pat
 
 STATIC = Path(__file__).with_name("static")
 
-_CODE_SPAN = re.compile(r"`([^`\n]+)`")
+_CODE_SPAN = regex(r"`([^`\n]+)`")
 
 
 def render_file(template: str, *, home: Path | None = None, **values: Any) -> str:

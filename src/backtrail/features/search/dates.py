@@ -5,6 +5,7 @@ from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 from backtrail.base.clock import MONTHS, SHORT_MONTHS
+from backtrail.base.regexes import regex
 
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _NUMBERS = ["a", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
@@ -24,7 +25,7 @@ _PATTERNS = (
     r"(?:(?P<last>last)|this) (?P<unit>week|month|year|night|morning|afternoon)",
     r"(?P<last>yesterday)|today",
 )
-_HAS_CUE = re.compile(
+_HAS_CUE = regex(
     "|".join([*SHORT_MONTHS, "day", "week", "month", "year", "night", "morning", "noon", "-[0-9]"])
 )
 

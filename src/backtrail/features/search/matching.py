@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 
 from msgspec import Struct, field
 
+from backtrail.base.regexes import regex
 from backtrail.base.text import terms
 from backtrail.base.text.terms import STOP_WORDS
 from backtrail.features.search import spelling
@@ -26,9 +27,9 @@ _SHORTEST_PREFIX = 3
 _MOST_GUESSED_WORDS = 4
 _MOST_GUESSES = 3
 _SAMPLED_CHUNKS = 100
-_HASH = re.compile(r"(?=.*[0-9])(?=.*[a-f])[0-9a-f]{7,64}", re.IGNORECASE)
+_HASH = regex(r"(?=.*[0-9])(?=.*[a-f])[0-9a-f]{7,64}", re.IGNORECASE)
 _SHORTEST_HASH = 7
-_CONTRACTION = re.compile(r"(?<=\w)['’](?:s|t|d|m|re|ve|ll)\b")
+_CONTRACTION = regex(r"(?<=\w)['’](?:s|t|d|m|re|ve|ll)\b")
 
 
 class Form(Struct, kw_only=True):

@@ -1,11 +1,11 @@
 """Which text of a session goes into which lane of the index."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from msgspec import json
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.chunks import Piece
 from backtrail.base.text.diffs import changed_lines
 from backtrail.store import outputs, sessions
@@ -18,7 +18,7 @@ from backtrail.store.work import load_commits
 
 _LABELS = {"user": "prompt", "assistant": "reply", "task": "prompt", "recap": "summary", "plan": "plan"}
 _USUAL_BRANCHES = ("main", "master", "HEAD")
-_ERROR_WORD = re.compile(r"error|exception|fail|fatal|panic|denied|refused|not found|no such")
+_ERROR_WORD = regex(r"error|exception|fail|fatal|panic|denied|refused|not found|no such")
 _ERROR_LINES = 3
 _ERROR_LINE_CHARACTERS = 240
 

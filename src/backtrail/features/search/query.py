@@ -8,6 +8,7 @@ from datetime import datetime
 from msgspec import Struct, field
 
 from backtrail.base.clock import parse_moment
+from backtrail.base.regexes import regex
 from backtrail.base.scrub import REDACTED
 from backtrail.base.text.terms import stems
 from backtrail.core.sessions.filters import source_name
@@ -18,11 +19,11 @@ MAX_QUERY_CHARACTERS = 2000
 MAX_OPERATORS = 16
 
 _QUOTES = str.maketrans(dict.fromkeys("“”„«»", '"'))
-_PART = re.compile(
+_PART = regex(
     r'(?:(?P<name>project|source|branch|file|since|until):|(?P<minus>-))?(?:"(?P<quoted>[^"]*)"|\S+)', re.I
 )
 # `-v` and `-rf` are options in a remembered command, and `-1` is a number.
-_EXCLUDED_WORD = re.compile(r"-(?![A-Za-z]{1,2}$)[^\W\d_]")
+_EXCLUDED_WORD = regex(r"-(?![A-Za-z]{1,2}$)[^\W\d_]")
 
 
 class Query(Struct, kw_only=True):

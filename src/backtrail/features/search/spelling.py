@@ -1,8 +1,9 @@
 """What a word that the index lacks may have been meant as."""
 
-import re
 from collections.abc import Iterator
 from string import ascii_lowercase
+
+from backtrail.base.regexes import regex
 
 SHORTEST_TYPO = 5
 _LONGEST_TYPO = 24
@@ -12,7 +13,7 @@ _ENDING_LIST = """
     ible ance ence ency ent ant ive ion ical ally ful ous
 """
 _ENDINGS = _ENDING_LIST.split()
-_TWIN = re.compile(r"([a-z]+[aeo])(i|y|yment)")
+_TWIN = regex(r"([a-z]+[aeo])(i|y|yment)")
 _SHORTEST_ROOT = 3
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _SOUND_ALIKE = ("aeiouy", "cksz", "cst", "bp", "dt", "fv", "gj", "lr", "vw")

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.core.llm.protocol import OnText
 
 _CODE = r"```.*?(?:```|\Z)|`[^`\n]*`"
@@ -10,8 +11,8 @@ _NUMBERS = r"\d{1,9}(?: ?[-–] ?\d{1,9})?"
 _NAME = r"(?:\^|(?i:passages?|sources?) )?"
 _MARK = rf"(?P<space> ?)[\[【](?P<numbers>{_NAME}{_NUMBERS}(?:(?:[,;] ?| and ){_NAME}{_NUMBERS})*)[\]】]"
 # No passage is number 0, so `argv[0]` is code even without backticks.
-_PARTS = re.compile(rf"{_CODE}|\w\[0\]|{_MARK}", re.DOTALL)
-_UNFINISHED = re.compile(rf"{_CODE}|(?P<open>`[^`\n]*\Z|[\[【][^\[\]【】\n]{{0,80}}\Z)", re.DOTALL)
+_PARTS = regex(rf"{_CODE}|\w\[0\]|{_MARK}", re.DOTALL)
+_UNFINISHED = regex(rf"{_CODE}|(?P<open>`[^`\n]*\Z|[\[【][^\[\]【】\n]{{0,80}}\Z)", re.DOTALL)
 _LONGEST_RANGE = 20
 
 

@@ -1,10 +1,10 @@
 """From a question to the query and filters that find its evidence."""
 
-import re
 from datetime import datetime
 
 from msgspec import structs
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.terms import STOP_WORDS, words
 from backtrail.core.sessions.filters import Filters
 from backtrail.features.search.dates import find_date_hint
@@ -20,8 +20,8 @@ _DECIDING_WORDS = (
 _DECIDING = frozenset(_DECIDING_WORDS.split())
 _FRAMING = frozenset(_FRAMING_WORDS.split()) | _DECIDING
 ANY_DECISION = "decided decision agreed chose "
-_QUERY_PART = re.compile(r'\S*["“][^"”]*["”]|\S+')
-_FILTER = re.compile(r"(?i)(?:project|source|branch|file|since|until):\S")
+_QUERY_PART = regex(r'\S*["“][^"”]*["”]|\S+')
+_FILTER = regex(r"(?i)(?:project|source|branch|file|since|until):\S")
 
 
 def query_for(question: str, filters: Filters) -> tuple[str, Filters]:

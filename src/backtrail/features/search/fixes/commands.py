@@ -3,14 +3,16 @@
 import re
 from typing import NamedTuple
 
-_HEREDOC = re.compile(r"<<-? ?['\"]?(\w+)['\"]?([^\n]*)\n(.*?)\n\s*\1\b", re.DOTALL)
-_TOKEN = re.compile(
+from backtrail.base.regexes import regex
+
+_HEREDOC = regex(r"<<-? ?['\"]?(\w+)['\"]?([^\n]*)\n(.*?)\n\s*\1\b", re.DOTALL)
+_TOKEN = regex(
     r"""(?P<redirection>\d*&?>>?&?\ ?[^\s;|&)]*) | (?P<separator>&&|\|\|?|[;\n&(){}])
       | (?:"(?:\\.|[^"\\])*"|'[^']*'|\$\([^)]*\)|\$\{[^}]*\}|\\.|[^\s;|&(){}>])+""",
     re.VERBOSE | re.DOTALL,
 )
-_PREFIX = re.compile(r"\w+=.*|env|time|timeout|sudo|command|exec|do|then|else|if|!|\d+[sm]?", re.DOTALL)
-_LOOKS = re.compile(
+_PREFIX = regex(r"\w+=.*|env|time|timeout|sudo|command|exec|do|then|else|if|!|\d+[sm]?", re.DOTALL)
+_LOOKS = regex(
     r"""(?:cat|sed(?!.*\ -i)|nl|awk|head|tail|less|rg|grep|find(?!.*\ -delete)|fd|ls|tree|wc|sort|uniq
       |cut|tr|jq|file|stat|du|df|diff|which|type|pwd|cd|echo|printf|true|test|\[\[?|sleep|date|ps|set|tee
       |for|done|fi|exit|gh\ \w+\ (?:view|list|diff|checks|status)|go\ (?:doc|list|version|env(?!\ -w))
@@ -19,8 +21,8 @@ _LOOKS = re.compile(
          |(?:worktree|stash)\ list|config\ .*--(?:get\S*|list)))(?:\s|$)""",
     re.VERBOSE | re.DOTALL,
 )
-_SHOWS_LOG = re.compile(r"\.(?:log|out|output)\b|--log")
-_RUNS_TESTS = re.compile(r"test|spec|jest")
+_SHOWS_LOG = regex(r"\.(?:log|out|output)\b|--log")
+_RUNS_TESTS = regex(r"test|spec|jest")
 
 
 class Action(NamedTuple):

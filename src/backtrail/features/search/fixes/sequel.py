@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.base.text.diffs import hunks_of
 from backtrail.base.text.runners import reported_verdict
 from backtrail.features.search.fixes.commands import Action, actions, failing_action
@@ -18,7 +19,7 @@ _MOST_PROMPTS = 2
 _MOST_STEPS = 12
 # With no pass to end them, later steps are ever less likely to belong to the fix.
 _MOST_UNCONFIRMED_STEPS = 6
-_COMPLAINT = re.compile(
+_COMPLAINT = regex(
     r"^\W*(?:fatal|panic|FAIL|Traceback)\b|^\S+:\d+:\d+: (?!warn)|\b[Ee]rror(?:\[| TS|:)|\wError:|not found$",
     re.MULTILINE,
 )

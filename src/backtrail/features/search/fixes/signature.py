@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from backtrail.base.regexes import regex
 from backtrail.base.scrub import REDACTED
 from backtrail.base.text.terms import STOP_WORDS, folded
 from backtrail.features.search.trouble import names_trouble
@@ -16,16 +17,16 @@ _WORDS_THAT_OUTWEIGH_A_NAME = 4
 _SPREAD = 20
 
 # A compiler or a shell that names a line has a complaint, whatever its words.
-_DIAGNOSTIC = re.compile(r"\S(?::\d+|\(\d+,\d+\)|: line \d+): \S")
+_DIAGNOSTIC = regex(r"\S(?::\d+|\(\d+,\d+\)|: line \d+): \S")
 # How programs set out a message, and people do not set out a question.
-_PRINTED = re.compile(r"\S: |\n|\w(?:Error|Exception)\b|\[\w+\]|ERR!| is not (?:a function|defined)")
+_PRINTED = regex(r"\S: |\n|\w(?:Error|Exception)\b|\[\w+\]|ERR!| is not (?:a function|defined)")
 # Stack frames, advice and the closing lines that any failure has.
-_FRAME = re.compile(
+_FRAME = regex(
     r"""\s*(?:at\ |File\ "|raise\ |throw\ |hint:|note:|help:|warning:|[$>]\ |\d+\s*\|)
       | .*\bexit(?:ed)?\ (?:with\ )?(?:code|status)\W*\d+\W*$""",
     re.IGNORECASE | re.VERBOSE,
 )
-_CHANGING = re.compile(
+_CHANGING = regex(
     r"""(?:^|(?<=\s))(?:-|\S*/)?(?:ba|z|da)?sh:(?:\ line)?(?:\ ?\d+:)?   # which shell said so
       | ^\s*\[[^\]]*\]                                                  # a log's tag or time
       | (?<!\S)\S+\ ->\ \S+ | (?<=\bbranch\ )\S+                        # refs
@@ -37,12 +38,10 @@ _CHANGING = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 # These say nothing but which file is meant, so its name has to be the same, though its folder need not.
-_ABOUT_A_FILE = re.compile(
-    r"(?i)no such file|permission denied|(?:find|resolve|found):? module|can't resolve"
-)
-_FILE_NAME = re.compile(r"""[/\\]([^\s'"`)(/\\:]+:?)(?=[\s'"`)]|$)""")
-_HTTP_STATUS = re.compile(r"(?i)\b(?:error|status|code|http(?:/[\d.]+)?):? \(?([45]\d\d)\b")
-_NAME = re.compile(r"(?<![\w.-])\w+(?:[.-]\w+)+")
+_ABOUT_A_FILE = regex(r"(?i)no such file|permission denied|(?:find|resolve|found):? module|can't resolve")
+_FILE_NAME = regex(r"""[/\\]([^\s'"`)(/\\:]+:?)(?=[\s'"`)]|$)""")
+_HTTP_STATUS = regex(r"(?i)\b(?:error|status|code|http(?:/[\d.]+)?):? \(?([45]\d\d)\b")
+_NAME = regex(r"(?<![\w.-])\w+(?:[.-]\w+)+")
 _GENERIC_WORDS = """
     assertion build call checks code command emitted err error errors exception exit exited fail failed
     failure fatal found job last line make npm panic process recent running script status step task test tests
