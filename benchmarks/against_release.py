@@ -1,9 +1,11 @@
 """Time this checkout in turns with an earlier backtrail, each with a store of its own.
 
-    .venv/bin/python benchmarks/against_release.py WORK_FOLDER EARLIER_PROGRAM [--home FOLDER] [--vectors]
+    .venv/bin/python benchmarks/against_release.py WORK_FOLDER EARLIER_PROGRAM
+        [--home FOLDER] [--vectors OUR_STATE ITS_STATE]
 
 EARLIER_PROGRAM is the `backtrail` in that release's environment. The history is the usual one unless --home
-names another. With --vectors both embed it first, which needs the model in HF_HOME.
+names another. --vectors gives each a data folder that has vectors already, and adds a search by meaning,
+which needs the model in HF_HOME.
 """
 
 import argparse
@@ -73,7 +75,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("earlier")
     parser.add_argument("--home", type=Path)
-    parser.add_argument("--vectors", action="store_true")
+    parser.add_argument("--vectors", nargs=2, metavar="STATE")
     arguments = parser.parse_args()
     work = arguments.work.resolve()
     home = arguments.home or usual_history(work / "home")
@@ -99,8 +101,8 @@ def main() -> None:
     }
     listed = json.loads(subprocess.check_output([BACKTRAIL, "list", "--json"], env=now.env))["sessions"][0]
     modes = ["keyword", "hybrid"] if arguments.vectors else ["keyword"]
-    for version in (now, earlier) if arguments.vectors else ():
-        version.time(["index"])
+    for version, state in zip((now, earlier), arguments.vectors or (), strict=False):
+        version.env["BACKTRAIL_HOME"] = state
     served = [["search", "--mode", mode, "retry timeout"] for mode in modes]
     served += [["status", "--line"], ["status"], ["list"], ["context", "--cwd", listed["cwd"]]]
     others = [["--help"], INDEX, ["--no-open", "--no-llm"], ["show", listed["id"]], ["pins"]]

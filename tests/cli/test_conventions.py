@@ -65,7 +65,7 @@ def test_show_can_start_at_a_turn(history, cli):
     [
         (["--days", "0"], "--days"),
         (["lst"], "Did you mean 'list'"),
-        (["--source", "claude"], "claude-code"),
+        (["--source", "clod"], "claude-code"),
         (["list", "--since", "x"], "2026-03-31"),
         (["done"], "--project"),
     ],
