@@ -10,7 +10,16 @@ from tests.support.sandbox import Cli, clean_environment
 
 pytest_plugins = [
     f"tests.support.{module}"
-    for module in ("browser", "embedding", "mcp_client", "model_server", "ollama", "running", "remotes")
+    for module in (
+        "browser",
+        "embedding",
+        "mcp_client",
+        "model_server",
+        "ollama",
+        "running",
+        "remotes",
+        "web",
+    )
 ]
 
 IN_CI = bool(os.environ.get("CI"))

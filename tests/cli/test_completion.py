@@ -14,7 +14,7 @@ SHELLS = {
 TYPED = {
     "doc": "doctor",
     "forget --pro": "--project",
-    "list --source clau": "claude-code",
+    "list --source claude-c": "claude-code",
     "list --project sh": "shop",
 }
 

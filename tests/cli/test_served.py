@@ -21,9 +21,6 @@ import backtrail
 from backtrail.base.paths import find_paths
 from backtrail.cli.served import client
 from tests.support.running import until
-from tests.support.web import serve
-
-__all__ = ["serve"]
 
 # Another cache folder is enough to make the server's answer unwanted.
 ELSEWHERE = {"XDG_CACHE_HOME": "/nowhere"}

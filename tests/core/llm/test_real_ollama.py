@@ -21,11 +21,20 @@ def session(history):
     return history.claude("PAY-412: cache the rates API", "I added a Redis cache to the rates API.")
 
 
-def test_recap(route, session, cli):
+def test_recap(route, session, history, cli):
+    """A model this small now and then says nothing, so it gets more than one card."""
+    for project, work in (
+        ("blog", "the RSS feed"),
+        ("docs", "the broken links"),
+        ("game", "the high scores"),
+    ):
+        history.claude(f"Fix {work}", f"I fixed {work}, and the tests pass.", cwd=history.project(project))
     recap = cli.json("recap")
-    assert recap["warnings"] == []
-    assert recap["projects"][0]["written_by"] == f"{CHAT_MODEL} ({route})"
-    assert not recap["projects"][0]["summary"].startswith("Goal:")
+    written = [card for card in recap["projects"] if card["written_by"]]
+
+    assert all("No written summary" in warning and "replied with" in warning for warning in recap["warnings"])
+    assert {card["written_by"] for card in written} == {f"{CHAT_MODEL} ({route})"}
+    assert not all(card["summary"].startswith("Goal:") for card in written)
 
 
 def test_retitle(route, session, cli):

@@ -95,9 +95,8 @@ def test_a_busy_project_fits_the_budget_with_every_section(history, home, contex
     brief = context(session.cwd)
 
     assert estimate_tokens(brief.strip()) <= 500
-    assert all(
-        part in brief for part in ("Last session", "Open todos", "Recent notes", "Other agents", "more)")
-    )
+    parts = ("Last session", "Open todos", "Recent notes", "Other agents", "more)")
+    assert [part for part in parts if part not in brief] == [], brief
     assert len(context(session.cwd, "--budget", 2000, index=False)) > 2 * len(brief)
     assert estimate_tokens(context(session.cwd, "--budget", 300, index=False).strip()) <= 300
 
