@@ -36,7 +36,7 @@ from harness import (
 )
 
 PEERS = ("fast-resume==2.14.0", "agentsview==0.46.1")
-COLD_RUNS, WARM_RUNS = 3, 15
+COLD_RUNS, WARM_RUNS = (1, 7) if "--quick" in sys.argv else (3, 15)
 AGENTSVIEW_PORT = "48213"
 QUERY = "retry timeout"
 
@@ -199,6 +199,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--no-large", action="store_true")
+    parser.add_argument("--quick", action="store_true", help="1 cold round and 7 warm, rather than 3 and 15")
     parser.add_argument(
         "--vectors", type=Path, help="a BACKTRAIL_HOME for WORK_FOLDER/home that `index` has embedded"
     )
