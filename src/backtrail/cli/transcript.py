@@ -8,7 +8,7 @@ from backtrail.base.clock import age
 from backtrail.base.text.amounts import usage_words
 from backtrail.base.text.prose import count
 from backtrail.cli.output import state_word, style
-from backtrail.core.pages.export import is_shown, margin_notes, speaker
+from backtrail.core.pages.turns import is_shown, margin_notes, speaker
 from backtrail.model import SessionDetail, Turn
 
 _TODO_MARKS = {"open": "[ ]", "in_progress": "[~]", "done": "[x]", "cancelled": "[-]"}

@@ -7,8 +7,8 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from backtrail.base.regexes import regex
-from backtrail.core.pages.export import is_markdown, speaker
 from backtrail.core.pages.links import session_url, url
+from backtrail.core.pages.turns import is_markdown, speaker
 from backtrail.features.search.ask.shapes import Answer
 from backtrail.features.search.results import Hit
 
