@@ -14,8 +14,11 @@ _QUARTER_HOUR = 900
 
 _WANTED = """session IN (SELECT value FROM json_each(:sessions))
     AND (:since IS NULL OR at >= :since) AND (:until IS NULL OR at < :until)"""
+_REPEATED_KEYS = """SELECT key FROM requests
+    WHERE key IN (SELECT key FROM requests WHERE session IN (SELECT value FROM json_each(:sessions)))
+    GROUP BY key HAVING count(*) > 1"""
 # A fork's copy is known by its inherited turn or, where the agent left no link, by its key.
-_COPIES = """
+_COPIES = f"""
     SELECT request.pk FROM sessions AS fork
     CROSS JOIN requests AS request ON request.session = fork.pk
     JOIN turns ON turns.session = fork.pk AND turns.key = request.turn_key
@@ -30,7 +33,7 @@ _COPIES = """
         JOIN (SELECT pk, id, source, created_at, kind != 'main' AS kind_rank FROM sessions) AS owner
           ON owner.pk = request.session
         LEFT JOIN turns ON turns.session = request.session AND turns.key = request.turn_key
-        WHERE request.key IN (SELECT key FROM requests GROUP BY key HAVING count(*) > 1))
+        WHERE request.key IN ({_REPEATED_KEYS}))
     WHERE place > 1"""
 
 
