@@ -157,7 +157,8 @@ def time_to_show(page: Page, home: Path, state: str) -> float:
     page.wait_for_timeout(1000 + 1000 * random.random())  # so that changes fall anywhere between two polls
     started = time.perf_counter()
     set_claude_state(home, LONG_ID, state)
-    page.wait_for_function("state => document.querySelector(`.rows.running > .${state}`)", arg=state)
+    row = ".rows.running > .working" if state == "busy" else ".rows.running > .waiting"
+    page.wait_for_function("row => document.querySelector(row)", arg=row)
     return time.perf_counter() - started
 
 
@@ -168,7 +169,7 @@ def measure_pages(server: Server, home: Path, chromium: str) -> None:
             times = [time_to_open(page, server, turn) for _ in range(RUNS)]
             print(f"a session of {TURNS:,} turns opens at turn {turn:,}: {spread(times)}")
         page.goto(server.link("/running"))
-        delays = [time_to_show(page, home, ("waiting", "idle")[run % 2]) for run in range(RUNS)]
+        delays = [time_to_show(page, home, ("waiting", "busy")[run % 2]) for run in range(RUNS)]
         print(f"a change of state shows on the Running page: {spread(delays)}")
 
 
