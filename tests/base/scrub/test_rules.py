@@ -1,5 +1,6 @@
 import random
 import re
+import string
 
 import pytest
 
@@ -121,3 +122,13 @@ def test_texts_that_differ_only_in_marks_are_told_from_reworded_ones():
     assert differs_only_in_marks("ask acme today", f"ask {REDACTED} today")
     assert not differs_only_in_marks(f"ask {REDACTED} today", "ask acme tomorrow")
     assert not differs_only_in_marks("ask acme", "tell acme")
+
+
+@pytest.mark.parametrize(
+    "frame", ["password: {}\n", "DB_PASSWORD={}\n", "The password for staging is {} until Friday."]
+)
+def test_98_in_100_random_passwords_with_symbols_are_caught(frame):
+    rng, alphabet = random.Random(1), string.ascii_letters + string.digits + string.punctuation
+    passwords = ["".join(rng.choices(alphabet, k=rng.randint(12, 24))) for _ in range(3000)]
+
+    assert sum(survives(each, clean(frame.format(each))) for each in passwords) <= 60

@@ -74,6 +74,16 @@ def test_a_teammate_searches_reads_and_blames_in_place(team):
     assert held(reader) == {}
 
 
+def test_a_teammates_work_goes_on_in_the_clone_here(team):
+    author, reader = team
+    shop = reader.history.project()
+
+    launch = reader.json("handoff", author.shared.id, "--team", "--to", "codex", cwd=shop)["launch"]
+
+    assert (launch["argv"][0], launch["cwd"]) == ("codex", str(shop))
+    assert "Round the okapi totals half up" in launch["argv"][-1]
+
+
 def test_the_python_api_reaches_the_team_too(team):
     author, reader = team
     trail, session = reader.trail(), author.shared.id

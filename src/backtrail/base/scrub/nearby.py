@@ -58,7 +58,8 @@ def _passwords_with_symbols(match: re.Match[str]) -> Iterator[Span]:
         value = text[start:end]
         if start > at + reach:
             return
-        if _RARE_IN_CODE.search(value) and not _READS_AS_CODE.search(value) and looks_random(value):
+        is_outside_code = text.endswith(" is ", at, start) or _RARE_IN_CODE.search(value)
+        if is_outside_code and not _READS_AS_CODE.search(value) and looks_random(value):
             yield start, end
 
 
@@ -100,6 +101,8 @@ PASSWORD_RULE = Rule(
     ],
     harmless=[
         'if password != "" && !isURLSafe(password) {',
+        "The password is base64(user:pass) in that header",
+        "if password is self._prev_pw2:",
         "password policy: ^(?=.*[A-Z])(?=.*[0-9]).{8,}$",
     ],
 )
