@@ -17,10 +17,10 @@ _LEAST_SHARE_OF_BEST = 0.75
 _NOISE_COSINE = 0.5
 
 # A session is about what it opens with and what it dwells on, not only about its one nearest chunk.
-_OPENING = 0.15
+_OPENING = 0.2
 _MEAN = 0.15
 # The best of many chunks is nearer by chance than the best of a few. This is for each factor of e.
-_LUCK = 0.015
+_LUCK = 0.02
 
 
 class Nearness:
