@@ -8,14 +8,13 @@ Source and lock files are read from the folders, by default Python's library and
 import argparse
 import json
 import random
-import string
 import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 
 from backtrail.base.scrub import Cleaner
 from backtrail.base.scrub.rules import RULES
-from tests.support.secrets import fill, survives
+from tests.support.secrets import fill, passwords_with_symbols, survives
 
 # Ways to write a secret, as templates like the rules' examples. Some are beyond the rules.
 FORMS = Path(__file__).with_name("secret-forms.jsonl")
@@ -66,9 +65,8 @@ def main() -> None:
     for name, forms in (("examples of the rules", examples), ("other labelled forms", others)):
         cases = [fill(form, rng) for form in forms for _ in range(40)]
         report(f"{len(forms)} {name}", len(cases), missed(cases), "missed", show=options.show)
-    symbols = string.ascii_letters + string.digits + string.punctuation
     for name, frame in PASSWORD_FRAMES.items():
-        passwords = ["".join(rng.choices(symbols, k=rng.randint(12, 24))) for _ in range(2000)]
+        passwords = passwords_with_symbols(2000, rng)
         failures = missed((frame(password), [password]) for password in passwords)
         report(f"Passwords in {name}", len(passwords), failures, "missed", show=options.show)
 

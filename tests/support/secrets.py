@@ -65,6 +65,11 @@ def fill(example, rng):
     return re.sub(r"<(\w+) (\d+)>|@@", value, example), values
 
 
+def passwords_with_symbols(count, rng):
+    alphabet = ALPHANUMERIC + string.punctuation
+    return ["".join(rng.choices(alphabet, k=rng.randint(12, 24))) for _ in range(count)]
+
+
 def survives(secret, cleaned):
     """Whether six characters in a row of it are left."""
     return any(secret[start : start + 6] in cleaned for start in range(len(secret) - 5))

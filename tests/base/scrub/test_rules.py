@@ -1,13 +1,12 @@
 import random
 import re
-import string
 
 import pytest
 
 from backtrail.base.scrub import REDACTED, Cleaner, differs_only_in_marks, engine
 from backtrail.base.scrub.rules import RULES
 from backtrail.errors import InputError
-from tests.support.secrets import fill, noise, private_key, survives
+from tests.support.secrets import fill, noise, passwords_with_symbols, private_key, survives
 
 clean = Cleaner()
 EXAMPLES = [example for rule in RULES for example in rule.examples]
@@ -128,7 +127,6 @@ def test_texts_that_differ_only_in_marks_are_told_from_reworded_ones():
     "frame", ["password: {}\n", "DB_PASSWORD={}\n", "The password for staging is {} until Friday."]
 )
 def test_98_in_100_random_passwords_with_symbols_are_caught(frame):
-    rng, alphabet = random.Random(1), string.ascii_letters + string.digits + string.punctuation
-    passwords = ["".join(rng.choices(alphabet, k=rng.randint(12, 24))) for _ in range(3000)]
+    passwords = passwords_with_symbols(3000, random.Random(1))
 
     assert sum(survives(each, clean(frame.format(each))) for each in passwords) <= 60
